@@ -135,8 +135,10 @@ func (r *resolver) applyPodFields(role *role) {
 			pod.HostAliases = append(pod.HostAliases, alias)
 		}
 	}
+	r.warnOfPlainSidecars(role)
 	pod.Containers = r.addContainers(role, role.path.Child("sidecars"), pod.Containers, fields.Sidecars)
 	pod.InitContainers = r.addContainers(role, role.path.Child("initContainers"), pod.InitContainers, fields.InitContainers)
+	moveNativeSidecars(pod)
 
 	for i, port := range fields.Ports {
 		path := role.path.Child("ports").Index(i)

@@ -152,7 +152,7 @@ func TestScratchVolumeKeepsItsFields(t *testing.T) {
 func TestAnyContainerCanMountAnyVolume(t *testing.T) {
 	l := launched(t, `volumes: [{name: logs}, {name: seed}]`, bothRoles(`
 		template: {spec: {volumes: [{name: own}]}}, volumeMounts: [{name: own, mountPath: /own}],
-		sidecars: [{name: a, image: a, volumeMounts: [{name: logs, mountPath: /logs}]}],
+		sidecars: [{name: a, image: a, restartPolicy: Always, volumeMounts: [{name: logs, mountPath: /logs}]}],
 		initContainers: [{name: b, image: b, volumeMounts: [{name: seed, mountPath: /seed}]}]`))
 	for role, pod := range l.pods() {
 		for _, name := range []string{"own", "logs", "seed"} {
