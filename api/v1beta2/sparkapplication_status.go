@@ -75,6 +75,9 @@ type SparkApplicationStatus struct {
 	// ConsecutiveFailures counts the failed attempts since the last stable one, and scales the delay of the next retry.
 	// +optional
 	ConsecutiveFailures int32 `json:"consecutiveFailures,omitempty"`
+	// AirflowTask says how far the task is, if Airflow's SparkKubernetesOperator made the application: Waiting, Following or Ended.
+	// +optional
+	AirflowTask AirflowTaskState `json:"airflowTask,omitempty"`
 	// Attempts says how the last few attempts ended, oldest first.
 	// +optional
 	// +listType=atomic
@@ -115,6 +118,19 @@ const (
 
 // Terminal reports whether an application in this state stays there until it is edited.
 func (s ApplicationStateType) Terminal() bool { return s == StateCompleted || s == StateFailed }
+
+// AirflowTaskState is what the task of Airflow's SparkKubernetesOperator may be doing, given the states that it was shown.
+type AirflowTaskState string
+
+// The states of an Airflow task.
+const (
+	// AirflowWaiting is a task that waits for a driver to start, whichever attempt's it is.
+	AirflowWaiting AirflowTaskState = "Waiting"
+	// AirflowFollowing is a task that ends with the present driver, or at once if there is none. No other driver is started.
+	AirflowFollowing AirflowTaskState = "Following"
+	// AirflowEnded is the task of an application that has finished. A rerun after that is not Airflow's.
+	AirflowEnded AirflowTaskState = "Ended"
+)
 
 // ExecutorState is the state of one executor pod.
 type ExecutorState string
@@ -204,6 +220,8 @@ const (
 	OutcomeInvalidSpec Outcome = stoker.ReasonInvalidSpec
 	// OutcomeDeactivated is Kueue giving up on the Workload: its time limit, its requeue limit or a rejected check.
 	OutcomeDeactivated Outcome = "DeactivatedByKueue"
+	// OutcomeAbandoned is an application that its Airflow task no longer waits for. To run it would repeat the work of the task's retry.
+	OutcomeAbandoned Outcome = "AbandonedByAirflow"
 )
 
 // Outcomes that spend no retry.
@@ -250,4 +268,6 @@ const (
 	EventLaunchDelayed = "SparkApplicationLaunchDelayed"
 	// EventExposureFailed reports that the UI Service, an Ingress or the disruption budget was refused.
 	EventExposureFailed = "SparkDriverExposureFailed"
+	// EventNotRestarted reports that the restart policy is overruled, because retries are left to Airflow.
+	EventNotRestarted = "SparkApplicationNotRestarted"
 )

@@ -8,6 +8,8 @@ package clients
 import (
 	"encoding/json"
 	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Application holds the keys that the clients read. A nil pointer or map is a missing key.
@@ -56,6 +58,9 @@ func (a Application) state() (string, bool) {
 	}
 	return *a.Status.ApplicationState.State, true
 }
+
+// Pods are the pods that exist in the application's namespace, by name.
+type Pods map[string]*corev1.Pod
 
 // Verdict is what a client concludes from one look at an application.
 type Verdict string

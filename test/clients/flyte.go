@@ -1,5 +1,7 @@
 package clients
 
+import corev1 "k8s.io/api/core/v1"
+
 // The phases of a Flyte task.
 const (
 	FlyteQueued       Verdict = "Queued"
@@ -10,8 +12,16 @@ const (
 	FlyteFailure Verdict = "RetryableFailure"
 )
 
-// Flyte is the phase that Flyte's Spark plugin derives from the state.
-func Flyte(app Application) Verdict {
+// FlyteVariable is in the environment of every driver that Flyte asks for.
+const FlyteVariable = "FLYTE_MAX_ATTEMPTS"
+
+// Flyte is one poll of Flyte's Spark plugin. The pod that status names comes first, if it exists, and then the state.
+func Flyte(app Application, pods Pods) Verdict {
+	if app.Status != nil {
+		if driver := pods[app.Status.DriverInfo.PodName]; driver != nil && driver.Status.Phase == corev1.PodFailed {
+			return FlyteFailure
+		}
+	}
 	switch state, _ := app.state(); state {
 	case "":
 		return FlyteQueued

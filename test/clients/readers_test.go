@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 )
 
@@ -41,10 +42,48 @@ func TestStatusesWithoutAPod(t *testing.T) {
 		`{applicationState: {state: FAILED}}`:            {AirflowFails, AirflowFails, FlyteFailure, Degraded},
 	} {
 		app := parse(t, "status: "+status)
-		got := []Verdict{AirflowOperator(app, false), AirflowSensor(app), Flyte(app), ArgoCDStock(app)}
+		got := []Verdict{new(AirflowOperator).Poll(app, nil), AirflowSensor(app), Flyte(app, nil), ArgoCDStock(app)}
 		if !slices.Equal(got, want) {
 			t.Errorf("status %s: got %q, want %q", status, got, want)
 		}
+	}
+}
+
+func TestThePodOverrulesTheState(t *testing.T) {
+	const (
+		exited  = `containerStatuses: [{name: spark-kubernetes-driver, state: {terminated: {exitCode: 0}}}]`
+		pulling = `containerStatuses: [{state: {waiting: {reason: ErrImagePull}}}]`
+	)
+	for _, c := range []struct {
+		state, pod     string
+		airflow, flyte Verdict
+	}{
+		{"COMPLETED", `status: {phase: Succeeded}`, AirflowSucceeds, FlyteSuccess},
+		{"COMPLETED", `status: {phase: Running, ` + exited + `}`, AirflowFollows, FlyteSuccess},
+		{"COMPLETED", `status: {phase: Failed, ` + exited + `}`, AirflowFailsWithPod, FlyteFailure},
+		{"COMPLETED", `{spec: {containers: [{name: istio-proxy}]}, status: {phase: Failed, ` + exited + `}}`, AirflowSucceeds, FlyteFailure},
+		{"SUBMITTED", `status: {phase: Failed}`, AirflowWaits, FlyteFailure},
+		{"SUBMITTED", `status: {phase: Pending, ` + pulling + `}`, AirflowFails, FlyteInitializing},
+	} {
+		app := parse(t, "{metadata: {name: a}, status: {driverInfo: {podName: a-driver}, applicationState: {state: "+c.state+"}}}")
+		pods := Pods{"a-driver": &corev1.Pod{}}
+		if err := yaml.UnmarshalStrict([]byte(c.pod), pods["a-driver"]); err != nil {
+			t.Fatal(err)
+		}
+		if airflow, flyte := new(AirflowOperator).Poll(app, pods), Flyte(app, pods); airflow != c.airflow || flyte != c.flyte {
+			t.Errorf("%s with pod %s: got %q and %q, want %q and %q", c.state, c.pod, airflow, flyte, c.airflow, c.flyte)
+		}
+	}
+}
+
+func TestAirflowsOperatorNeverWaitsAgain(t *testing.T) {
+	running := parse(t, `{metadata: {name: a}, status: {applicationState: {state: RUNNING}}}`)
+	queued := parse(t, `{metadata: {name: a}, status: {applicationState: {}}}`)
+	pods := Pods{"a-driver": {Status: corev1.PodStatus{Phase: corev1.PodRunning}}}
+	var task AirflowOperator
+	got := []Verdict{task.Poll(queued, nil), task.Poll(running, pods), task.Poll(queued, nil), task.Poll(running, pods)}
+	if want := []Verdict{AirflowWaits, AirflowFollows, AirflowMissesPod, AirflowMissesPod}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

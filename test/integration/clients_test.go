@@ -30,12 +30,14 @@ func viewsOf(env *harness.Env, app *harness.Application) clientViews {
 	checks, err := clients.LoadHealthChecks(controlplane.RepoPath("config", "argocd", "argocd-cm.yaml"))
 	Expect(err).NotTo(HaveOccurred())
 	var v clientViews
-	pods := map[string]bool{}
+	var task clients.AirflowOperator
+	pods := clients.Pods{}
 	for _, change := range env.Journal.Changes() {
 		switch object := change.Object.(type) {
 		case *corev1.Pod:
-			pods[object.Name] = !change.Deleted() &&
-				slices.ContainsFunc(object.Spec.Containers, func(c corev1.Container) bool { return c.Name == clients.AirflowContainer })
+			if pods[object.Name] = object; change.Deleted() {
+				delete(pods, object.Name)
+			}
 		case *unstructured.Unstructured:
 			if object.GetUID() != app.UID {
 				continue
@@ -47,18 +49,22 @@ func viewsOf(env *harness.Env, app *harness.Application) clientViews {
 			health, err := checks.Assess(served)
 			Expect(err).NotTo(HaveOccurred())
 			v.sensor = append(v.sensor, clients.AirflowSensor(v.latest))
-			v.flyte = append(v.flyte, clients.Flyte(v.latest))
 			v.stockHealth = append(v.stockHealth, clients.ArgoCDStock(v.latest))
 			v.ownHealth, v.message = append(v.ownHealth, health.Status), health.Message
 		default:
 			continue
 		}
-		v.operator = append(v.operator, clients.AirflowOperator(v.latest, pods[clients.AirflowPod(v.latest)]))
+		v.operator, v.flyte = append(v.operator, task.Poll(v.latest, pods)), append(v.flyte, clients.Flyte(v.latest, pods))
 	}
 	for _, verdicts := range []*[]clients.Verdict{&v.operator, &v.sensor, &v.flyte, &v.stockHealth, &v.ownHealth} {
 		*verdicts = slices.Compact(*verdicts)
 	}
 	return v
+}
+
+// fromFlyte gives an application what marks it as Flyte's.
+func fromFlyte(spec *v1beta2.SparkApplicationSpec) {
+	spec.Driver.Env = append(spec.Driver.Env, corev1.EnvVar{Name: clients.FlyteVariable, Value: "1"})
 }
 
 var _ = Describe("What Airflow, Flyte and Argo CD read", func() {
@@ -68,9 +74,10 @@ var _ = Describe("What Airflow, Flyte and Argo CD read", func() {
 		progressing, healthy, degraded  = clients.Progressing, clients.Healthy, clients.Degraded
 	)
 	var env *harness.Env
+	var stopFinishing func()
 	BeforeEach(func() {
-		env = harness.Start()
-		env.Kubelet.AutoFinish()
+		env = harness.Start("--sidecar-grace-period=1s")
+		stopFinishing = env.Kubelet.AutoFinish()
 	})
 	run := func(app *harness.Application) {
 		GinkgoHelper()
@@ -85,7 +92,6 @@ var _ = Describe("What Airflow, Flyte and Argo CD read", func() {
 		v := viewsOf(env, app)
 		Expect(v.sensor).To(HaveExactElements(waits, succeeds))
 		Expect(v.flyte[len(v.flyte)-1]).To(Equal(clients.FlyteSuccess))
-		Expect(v.flyte).NotTo(ContainElement(clients.FlyteFailure))
 		Expect(v.stockHealth).NotTo(ContainElement(BeElementOf(clients.ScriptError, clients.Missing)))
 		Expect(v.stockHealth[len(v.stockHealth)-1]).To(Equal(healthy))
 		Expect(v.ownHealth[len(v.ownHealth)-1]).To(Equal(healthy))
@@ -93,7 +99,7 @@ var _ = Describe("What Airflow, Flyte and Argo CD read", func() {
 	}
 	expectUneventful := func(v clientViews) {
 		GinkgoHelper()
-		Expect(v.operator).To(HaveExactElements(waits, follows))
+		Expect(v.operator).To(HaveExactElements(waits, follows, succeeds))
 		Expect(v.flyte).To(HaveExactElements(queued, initializing, running, clients.FlyteSuccess))
 		Expect(v.stockHealth).To(HaveEach(BeElementOf(progressing, healthy)))
 		Expect(v.ownHealth).To(HaveEach(BeElementOf(progressing, healthy)))
@@ -124,9 +130,9 @@ var _ = Describe("What Airflow, Flyte and Argo CD read", func() {
 		expectUneventful(v)
 		Expect(v.latest.Status.DriverInfo.PodName).To(Equal(clients.AirflowPod(v.latest)))
 		Expect(v.latest.Status.TerminationTime).NotTo(BeEmpty())
-		// Airflow finds the driver again by its own labels, and takes the pod's phase for the task's result.
+		// Airflow finds the driver again by its own labels, and reads the logs of one container.
 		driver := app.Driver()
-		Expect(driver.Status.Phase).To(Equal(corev1.PodSucceeded))
+		Expect(driver.Spec.Containers).To(ContainElement(HaveField("Name", clients.AirflowContainer)))
 		Expect(driver.Labels).To(SatisfyAll(
 			HaveKeyWithValue("dag_id", "nightly"), HaveKeyWithValue("spark-role", "driver"),
 			HaveKeyWithValue("spark-app-selector", v.latest.Status.SparkApplicationID)))
@@ -138,7 +144,7 @@ var _ = Describe("What Airflow, Flyte and Argo CD read", func() {
 		app.Exit(3)
 		app.WaitState(v1beta2.StateFailed)
 		v := viewsOf(env, app)
-		Expect(v.operator).To(HaveExactElements(waits, follows, fails))
+		Expect(v.operator).To(HaveExactElements(waits, follows, clients.AirflowFailsWithPod))
 		Expect(v.sensor).To(HaveExactElements(waits, fails))
 		Expect(v.flyte).To(HaveExactElements(queued, initializing, running, clients.FlyteFailure))
 		Expect(v.stockHealth).To(HaveExactElements(progressing, healthy, degraded))
@@ -165,8 +171,6 @@ var _ = Describe("What Airflow, Flyte and Argo CD read", func() {
 		app.WaitState(v1beta2.StateFailing)
 		app.Update(func(a *v1beta2.SparkApplication) { a.Spec.RestartPolicy.OnFailureRetryInterval = new(int64(1)) })
 		v := complete(app)
-		// Airflow's operator has left with the first driver by then.
-		Expect(v.operator[:2]).To(HaveExactElements(waits, follows))
 		Expect(v.stockHealth[:3]).To(HaveExactElements(progressing, healthy, degraded))
 		Expect(v.ownHealth[:3]).To(HaveExactElements(progressing, healthy, degraded))
 	})
@@ -200,31 +204,57 @@ var _ = Describe("What Airflow, Flyte and Argo CD read", func() {
 		var queue *harness.Queue
 		BeforeEach(func() {
 			queue = env.CreateQueue(harness.NewQueue("small").Quota("2", "1Ti").Preempting())
-			app = env.Create(harness.App("job").Queue("small"))
+			app = env.Create(harness.App("job").Queue("small").With(fromFlyte))
 		})
 		preemptAndComplete := func() clientViews {
 			GinkgoHelper()
+			// Unlike the stand-in, a JVM takes longer to stop than status takes to be saved.
+			stopFinishing()
 			urgent := queue.Submit("2", 100)
-			Eventually(func() bool { return env.Get(urgent.Name, urgent) && harness.Admitted(urgent) }).Should(BeTrue())
 			Eventually(app.Status).Should(HaveField("Phase", stoker.PhaseQueued))
-			v := viewsOf(env, app)
-			Expect(clients.AirflowOperator(v.latest, false)).To(Equal(waits))
-			Expect(clients.Flyte(v.latest)).To(Equal(queued))
+			env.Kubelet.AutoFinish()
+			Eventually(func() bool { return env.Get(urgent.Name, urgent) && harness.Admitted(urgent) }).Should(BeTrue())
 			env.Delete(urgent)
-			v = complete(app)
+			v := complete(app)
 			Expect(slices.Concat(v.stockHealth, v.ownHealth)).To(HaveEach(BeElementOf(progressing, healthy)))
 			return v
 		}
 
-		It("that had started", func() {
+		It("that had started, whose failed pod Flyte never finds", func() {
 			run(app)
 			Expect(preemptAndComplete().flyte).To(HaveExactElements(
 				queued, initializing, running, queued, initializing, running, clients.FlyteSuccess))
 		})
 
-		It("that had not started, which Airflow's operator outlives", func() {
+		It("that had not started", func() {
 			app.WaitState(v1beta2.StateSubmitted)
-			Expect(preemptAndComplete().operator).To(HaveExactElements(waits, follows))
+			Expect(preemptAndComplete().flyte).To(HaveExactElements(
+				queued, initializing, queued, initializing, running, clients.FlyteSuccess))
+		})
+	})
+
+	Describe("of a success beside a sidecar", func() {
+		It("that is plain, which draws a Warning, and which only Airflow's operator takes for a failure", func() {
+			app := env.Create(harness.App("job").DriverSidecar("proxy").With(fromFlyte))
+			run(app)
+			app.Exit(0)
+			Eventually(app.Driver).Should(HaveField("Spec.ActiveDeadlineSeconds", Not(BeNil())))
+			env.Kubelet.End(app.DriverName, harness.Ending{Container: "proxy", Code: 143})
+			v := viewsOf(env, app)
+			Expect(v.flyte).To(HaveExactElements(queued, initializing, running, clients.FlyteSuccess))
+			Expect(v.sensor).To(HaveExactElements(waits, succeeds))
+			Expect(v.operator).To(HaveExactElements(waits, follows, clients.AirflowFailsWithPod))
+			Expect(app.WaitEvent(stoker.EventFieldIgnored).Message).To(
+				SatisfyAll(HavePrefix("spec.driver.sidecars[0]: "), ContainSubstring("restartPolicy: Always")))
+		})
+
+		It("that has restartPolicy Always, which every client takes for a success", func() {
+			app := env.Create(harness.App("job").Queued().DriverSidecar("proxy").With(func(spec *v1beta2.SparkApplicationSpec) {
+				spec.Driver.Sidecars[0].RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+			}))
+			expectUneventful(complete(app))
+			Expect(app.Driver().Spec.InitContainers).To(HaveExactElements(HaveField("Name", "proxy")))
+			Expect(app.Events(stoker.EventFieldIgnored)).To(BeEmpty())
 		})
 	})
 

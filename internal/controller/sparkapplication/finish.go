@@ -18,7 +18,7 @@ import (
 // imposedOutcomes are those that Stoker decides on while the driver is still there, so it has to stop it.
 var imposedOutcomes = []v1beta2.Outcome{
 	v1beta2.OutcomeDriverStuck, v1beta2.OutcomeStartDeadlineExceeded, v1beta2.OutcomeDeadlineExceeded,
-	v1beta2.OutcomeExecutorFailures, v1beta2.OutcomeDeactivated,
+	v1beta2.OutcomeExecutorFailures, v1beta2.OutcomeDeactivated, v1beta2.OutcomeAbandoned,
 }
 
 // finish makes the last attempt's outcome the application's. It does not wait for the pods: only the quota does.
@@ -93,12 +93,17 @@ func (t *turn) finishWorkload(ctx context.Context) (bool, error) {
 
 // stopSidecars has the kubelet stop containers that outlive Spark. Unlike deleting the pod, a deadline keeps the logs.
 func (t *turn) stopSidecars(ctx context.Context, driver *corev1.Pod) error {
-	lingers := slices.ContainsFunc(driver.Spec.Containers, func(container corev1.Container) bool {
-		return pods.ContainerState(driver, container.Name).Terminated == nil
-	})
-	if sparkExit(driver) == nil || !lingers || ptr.Deref(driver.Spec.ActiveDeadlineSeconds, 0) == 1 ||
-		!t.Report.Due(t.lastAttempt().EndTime.Add(t.options.SidecarGrace)) {
+	// The deadline fails the pod, so status must have stopped naming it to Flyte before.
+	if !t.sidecarsOverdue(driver) || ptr.Deref(driver.Spec.ActiveDeadlineSeconds, 0) == 1 || t.driverMisleadsFlyte() {
 		return nil
 	}
 	return t.Pods.Patch(ctx, driver, func(driver *corev1.Pod) { driver.Spec.ActiveDeadlineSeconds = new(int64(1)) })
+}
+
+// sidecarsOverdue reports whether a container has outlived Spark by more than the grace period.
+func (t *turn) sidecarsOverdue(driver *corev1.Pod) bool {
+	lingers := slices.ContainsFunc(driver.Spec.Containers, func(container corev1.Container) bool {
+		return pods.ContainerState(driver, container.Name).Terminated == nil
+	})
+	return sparkExit(driver) != nil && lingers && t.Report.Due(t.lastAttempt().EndTime.Add(t.options.SidecarGrace))
 }

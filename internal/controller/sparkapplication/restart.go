@@ -14,14 +14,18 @@ import (
 
 const defaultRetryIntervalSeconds = 5
 
-// runsAgain reports whether the restart policy follows the ended attempt with another.
+// runsAgain reports whether the ended attempt is followed by another.
 func (t *turn) runsAgain() bool {
+	return t.policyRestarts() && t.status.AirflowTask != v1beta2.AirflowFollowing
+}
+
+func (t *turn) policyRestarts() bool {
 	return runsAgain(t.app.Spec.RestartPolicy, t.status, t.lastAttempt().Outcome)
 }
 
 func runsAgain(policy v1beta2.RestartPolicy, status *v1beta2.SparkApplicationStatus, outcome v1beta2.Outcome) bool {
 	switch {
-	case outcome == v1beta2.OutcomeInvalidSpec || outcome == v1beta2.OutcomeDeactivated:
+	case outcome == v1beta2.OutcomeInvalidSpec || outcome == v1beta2.OutcomeDeactivated || outcome == v1beta2.OutcomeAbandoned:
 		return false
 	case policy.Type == v1beta2.RestartPolicyAlways:
 		return true
@@ -56,6 +60,9 @@ func retryDelay(policy v1beta2.RestartPolicy, outcome v1beta2.Outcome, failures 
 // conclude follows an ended attempt with the final state, or with the next run once the backoff is over.
 func (t *turn) conclude(ctx context.Context) error {
 	if !t.runsAgain() {
+		if t.policyRestarts() {
+			t.Report.Warning(v1beta2.EventNotRestarted, "spec.restartPolicy is not followed. "+leftToAirflow)
+		}
 		t.finish()
 		return nil
 	}

@@ -27,7 +27,10 @@ type turn struct {
 func (t *turn) step(ctx context.Context) error {
 	t.Pods.Expect(t.status.DriverInfo.PodName, spark.DriverPodName(t.app))
 	before := t.state()
+	t.trackAirflowTask() // The saved state may be another operator's, or an earlier release's.
 	err := t.advance(ctx)
+	t.trackAirflowTask()
+	t.hideDriverFromFlyte()
 	if t.state() == before {
 		err = errors.Join(err, t.sweep(ctx))
 	}
@@ -54,15 +57,18 @@ func (t *turn) advance(ctx context.Context) error {
 			return nil
 		}
 	}
-	if t.adoptDriver() || t.noticeOwnEnd() {
+	if t.adoptDriver() || t.noticeOwnEnd() || t.noticeAirflowCleanup() {
 		return nil
 	}
-	if err := t.letDriversGo(ctx); err != nil {
+	if err := t.letDriversGoAfterAirflow(ctx); err != nil {
 		return err
 	}
 	before := t.state()
 	if t.acceptSpec(hash); t.state() != before {
 		return nil
+	}
+	if abandoned, err := t.endIfAbandoned(ctx); abandoned || err != nil {
+		return err
 	}
 	if t.suspendAsked() {
 		return t.beginSuspension(ctx)

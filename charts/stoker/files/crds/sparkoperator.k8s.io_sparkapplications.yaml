@@ -6597,6 +6597,11 @@ spec:
           status:
             description: Status is what Stoker has seen of the job.
             properties:
+              airflowTask:
+                description: 'AirflowTask says how far the task is, if Airflow''s
+                  SparkKubernetesOperator made the application: Waiting, Following
+                  or Ended.'
+                type: string
               applicationState:
                 description: AppState is the state as Airflow, Flyte and Argo CD read
                   it. It is empty while the application waits to start.
