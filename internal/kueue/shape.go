@@ -11,20 +11,29 @@ import (
 // Shape identifies what pod sets ask of a queue: how many pods, how large, and where they may run.
 // While it stays the same, an admitted Workload covers pods whose image or configuration has changed.
 func Shape(sets []PodSet) (string, error) {
-	var shapes []PodSet
+	// The hash is stored, so it must not follow the fields of PodSet.
+	type shape struct {
+		Name     string
+		Count    int32
+		Template corev1.PodTemplateSpec
+	}
+	var shapes []shape
 	for _, set := range sets {
 		if set.Count == 0 {
 			continue
 		}
 		set.Template = footprint(&set.Template.ObjectMeta, &set.Template.Spec)
+		// Labels and volumes take no quota, so an edit of them is rolled out under the same Workload.
+		set.Template.Labels, set.Template.Spec.Volumes = nil, nil
 		for _, containers := range [][]corev1.Container{set.Template.Spec.Containers, set.Template.Spec.InitContainers} {
 			for i := range containers {
 				containers[i].Name, containers[i].Image, containers[i].Resources.Limits = "", "", nil
+				containers[i].VolumeMounts = nil
 			}
 		}
 		set.Template.Spec.Containers = slices.DeleteFunc(set.Template.Spec.Containers, requestsNothing)
 		set.Template.Spec.InitContainers = slices.DeleteFunc(set.Template.Spec.InitContainers, requestsNothing)
-		shapes = append(shapes, set)
+		shapes = append(shapes, shape{Name: set.Name, Count: set.Count, Template: set.Template})
 	}
 	return digest.OfJSON(shapes)
 }

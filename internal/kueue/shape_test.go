@@ -31,6 +31,8 @@ func TestShape(t *testing.T) {
 		"limit":            {func(_ *PodSet, s *corev1.PodSpec) { s.Containers[0].Resources.Limits = cpu("4") }, false},
 		"spelling":         {func(_ *PodSet, s *corev1.PodSpec) { s.Containers[0].Resources.Requests = cpu("1000m") }, false},
 		"a free container": {func(_ *PodSet, s *corev1.PodSpec) { s.InitContainers = []corev1.Container{{Name: "prepare"}} }, false},
+		"label":            {func(set *PodSet, _ *corev1.PodSpec) { set.Template.Labels = map[string]string{"team": "ads"} }, false},
+		"volume":           {func(_ *PodSet, s *corev1.PodSpec) { s.Volumes = []corev1.Volume{{Name: "scratch"}} }, false},
 		"request":          {func(_ *PodSet, s *corev1.PodSpec) { s.Containers[0].Resources.Requests = cpu("2") }, true},
 		"count":            {func(set *PodSet, _ *corev1.PodSpec) { set.Count = 3 }, true},
 		"node selector":    {func(_ *PodSet, s *corev1.PodSpec) { s.NodeSelector = map[string]string{"pool": "spot"} }, true},

@@ -54,7 +54,7 @@ type Plan struct {
 	Probe *corev1.Pod
 	// NeedsName reports whether a run cannot start without the name that the pod has.
 	NeedsName func(*corev1.Pod) bool
-	// Hash changes when a live run can no longer be brought in line with the spec.
+	// Hash changes with an edit that a live run cannot be brought in line with.
 	Hash string
 }
 
@@ -87,7 +87,13 @@ type Turn struct {
 
 // Step moves the resource on.
 func (t *Turn) Step(ctx context.Context) error {
-	return errors.Join(t.advance(ctx), t.relabel(ctx))
+	observed := t.Report.ObservedGeneration
+	err := t.advance(ctx)
+	if t.editUnanswered() {
+		// The next pass must see the edit too, or it would put the changed hash down to an upgrade.
+		t.Report.Observed(observed)
+	}
+	return errors.Join(err, t.relabel(ctx))
 }
 
 // relabel brings back into the cache a pod that only a live read has found, since nothing it does would wake a pass.
@@ -110,6 +116,7 @@ func (t *Turn) advance(ctx context.Context) error {
 	if t.acceptEdits() {
 		return nil
 	}
+	t.renewHash()
 	switch phase := t.Report.Phase; {
 	case phase == stoker.PhaseSuspending:
 		return t.suspend(ctx)
@@ -161,6 +168,27 @@ func (t *Turn) acceptEdits() bool {
 		return false
 	}
 	return true
+}
+
+// renewHash stores this build's hash of a spec that nobody has edited. Another build may have hashed or rendered it
+// differently, which is no reason to restart, now or at the next edit.
+func (t *Turn) renewHash() {
+	// An edit that was invalid has not been compared with the run yet, and may become valid without a new generation.
+	if t.Active() && t.plan != nil && !t.edited && t.Report.Reason != stoker.ReasonInvalidSpec {
+		t.Runs.SpecHash = t.plan.Hash
+	}
+}
+
+// editUnanswered reports whether the pass ended before it could restart the run for an edit, or say that the edit is invalid.
+func (t *Turn) editUnanswered() bool {
+	switch {
+	case !t.edited || !t.Active():
+		return false
+	case t.plan == nil:
+		return t.Report.Reason != stoker.ReasonInvalidSpec
+	default:
+		return t.plan.Hash != t.Runs.SpecHash
+	}
 }
 
 func (t *Turn) invalidMessage() string { return "invalid spec: " + t.problems.ToAggregate().Error() }

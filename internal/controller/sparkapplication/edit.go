@@ -29,19 +29,14 @@ func (t *turn) rerun() string {
 	return cmp.Or(t.app.Annotations[stoker.RerunAnnotation], t.status.ObservedRerun)
 }
 
-// specHash hashes the spec only when the user has changed something, so that a new release of the
-// operator or of the CRD, which may write the same spec differently, restarts nothing.
-func (t *turn) specHash() (string, error) {
-	if t.status.SpecHash != "" && t.status.ObservedGeneration == t.app.Generation && t.status.ObservedRerun == t.rerun() {
-		return t.status.SpecHash, nil
-	}
-	return hashSpec(t.app.Spec, t.rerun())
-}
+func (t *turn) specHash() (string, error) { return hashSpec(t.app.Spec, t.rerun()) }
 
 // acceptSpec acts on whatever the user has changed since the last pass.
 func (t *turn) acceptSpec(hash string) {
 	status := t.status
-	changed, edited := status.ObservedGeneration != t.app.Generation, hash != status.SpecHash
+	changed := status.ObservedGeneration != t.app.Generation
+	// A new release of the operator or of the CRD may hash the same spec differently. That only renews the stored hash.
+	edited := hash != status.SpecHash && (changed || status.ObservedRerun != t.rerun())
 	status.SpecHash, status.ObservedRerun = hash, t.rerun()
 	t.Report.Observed(t.app.Generation)
 	if changed && !edited {
