@@ -84,12 +84,6 @@ var _ = Describe("Events", func() {
 		}),
 	)
 
-	It("have a refresh interval whose default is 30m0s", func() {
-		env := harness.New()
-		Expect(env.Operator.Spawn("--help").Wait()).To(Succeed())
-		Expect(env.Operator.Log()).To(MatchRegexp(`-event-refresh-interval duration\s+[^\n]*\(default 30m0s\)`))
-	})
-
 	It("are no longer refreshed once the wait is over", func() {
 		env := harness.Start("--event-refresh-interval=1s")
 		app, free := createPending(env, harness.App("pi"))

@@ -3,6 +3,7 @@ package integration
 import (
 	"encoding/json"
 	"slices"
+	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	. "github.com/onsi/ginkgo/v2"
@@ -166,11 +167,9 @@ func autoKubelet(env *harness.Env) (stop func()) {
 	return stop
 }
 
-// expectOperatorIdle fails if the operator writes anything while nothing happens.
+// expectOperatorIdle lets the operator finish what it is doing, and fails at its first write in the five seconds after that.
 func expectOperatorIdle(env *harness.Env) {
 	GinkgoHelper()
-	writes := func() int { return len(env.Proxy.Requests(harness.On("write", ""))) }
-	Eventually(func(g Gomega) {
-		g.Consistently(writes).Should(Equal(writes()))
-	}).WithTimeout(4 * harness.Quiet).Should(Succeed())
+	env.Proxy.WaitIdle()
+	Consistently(env.Proxy.Requests, 5*time.Second).WithArguments(harness.On("write", "").Since(time.Now())).Should(BeEmpty())
 }

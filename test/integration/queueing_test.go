@@ -289,6 +289,7 @@ var _ = Describe("Waiting is free", func() {
 		waitExplained(env.Create(harness.App("pending").Queued().Instances(98)))
 		env.Proxy.WaitIdle()
 
+		// A poll can come from any timer in the process, so only watching shows it. This outlasts one of ten seconds.
 		rested := time.Now()
 		Consistently(env.Proxy.Requests, 12*time.Second).WithArguments(harness.On("", "").Since(rested)).Should(BeEmpty())
 		env.Proxy.CutWatches()

@@ -119,16 +119,28 @@ var _ = Describe("Deadlines", func() {
 
 	It("spare a driver that started or succeeded in time, even if the operator sees that late", func() {
 		env := harness.Start()
-		started := env.Create(harness.App("started").With(func(spec *v1beta2.SparkApplicationSpec) { spec.StartDeadlineSeconds = new(int64(5)) }))
-		succeeded := env.Create(harness.App("succeeded").With(func(spec *v1beta2.SparkApplicationSpec) { spec.ActiveDeadlineSeconds = new(int64(5)) }))
-		started.WaitState(v1beta2.StateSubmitted)
-		succeeded.WaitState(v1beta2.StateSubmitted)
+		limit := new(int64(600))
+		started := env.Create(harness.App("started").With(func(spec *v1beta2.SparkApplicationSpec) { spec.StartDeadlineSeconds = limit }))
+		succeeded := env.Create(harness.App("succeeded").With(func(spec *v1beta2.SparkApplicationSpec) { spec.ActiveDeadlineSeconds = limit }))
+		late := env.Create(harness.App("late").With(func(spec *v1beta2.SparkApplicationSpec) { spec.StartDeadlineSeconds = limit }))
+		apps := []*harness.Application{started, succeeded, late}
+		for _, app := range apps {
+			app.WaitState(v1beta2.StateSubmitted)
+		}
 		env.Operator.Kill()
-		env.Kubelet.Run(started.DriverName)
-		succeeded.Exit(0)
-		time.Sleep(6 * time.Second)
+
+		By("dating the launches an hour back, so that the deadlines have passed")
+		launched := time.Now().Add(-time.Hour)
+		for _, app := range apps {
+			stored := app.Ref()
+			env.UpdateStatus(stored, func() { stored.Status.LastSubmissionAttemptTime = metav1.NewTime(launched) })
+		}
+		env.Kubelet.RunSince(started.DriverName, launched.Add(time.Minute))
+		env.Kubelet.RunSince(succeeded.DriverName, launched.Add(time.Minute))
+		env.Kubelet.End(succeeded.DriverName, harness.Ending{At: launched.Add(2 * time.Minute)})
 		env.Operator.Restart()
 		started.WaitState(v1beta2.StateRunning)
 		succeeded.WaitState(v1beta2.StateCompleted)
+		Eventually(outcomesOf(late)).Should(HaveExactElements(v1beta2.OutcomeStartDeadlineExceeded))
 	})
 })
