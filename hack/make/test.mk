@@ -2,7 +2,7 @@
 PROCS ?= 6
 export FOCUS ?=
 
-.PHONY: test test-unit test-integration
+.PHONY: test test-unit test-integration record-release
 test: test-unit test-integration ## Run the unit and integration tests (no root)
 
 test-unit: ## Run the unit tests
@@ -17,3 +17,9 @@ test-integration: ## Run the specs on a real control plane and Kueue; FOCUS=rege
 	@echo "==> Running the integration specs"
 	@cd test/integration && STOKER_BINARY="$${STOKER_BINARY:-$(CURDIR)/bin/stoker}" \
 		go test -timeout 30m -exec '$(CURDIR)/hack/parallel-specs $(PROCS)' $(if $(FOCUS),-ginkgo.focus="$$FOCUS")
+
+record-release: ## Record this tree as a release that later ones must stay compatible with; RELEASE=format-N names it
+	@test -n "$(RELEASE)" || { echo "Name the release, as in RELEASE=format-2" >&2; exit 1; }
+	@test ! -e test/compatibility/testdata/$(RELEASE) || { echo "$(RELEASE) is recorded already" >&2; exit 1; }
+	STOKER_RECORD=$(RELEASE) $(MAKE) test-integration PROCS=1 FOCUS='An upgrade is recorded'
+	STOKER_RECORD=$(RELEASE) go test -count=1 ./test/compatibility
