@@ -8,20 +8,47 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/pods"
+	"github.com/stoker-operator/stoker/internal/spark"
 )
 
-const notReadyMessage = "Not all pods are ready"
+const notReadyMessage = "Too few pods are ready"
 
-// ReportReady keeps the base Workload's PodsReady true to its pods: the leader, without which nothing
-// runs, and every live pod bound to the base. Empty slots count as ready, or Kueue would evict an idle job.
+// ReportReady keeps the base Workload's PodsReady true to whether the job can make progress, since Kueue evicts the
+// whole job when it stays false. That takes the leader, without which nothing runs, and enough pods of each set.
 func (c *Claim) ReportReady(ctx context.Context, leaderReady bool) error {
 	if !c.running() {
 		return nil
 	}
-	return c.setPodsReady(ctx, c.base, leaderReady && !slices.ContainsFunc(c.Pods.All(), func(pod *corev1.Pod) bool {
-		return boundTo(pod) == c.base.Name && pods.Live(pod) && !pods.Ready(pod)
+	return c.setPodsReady(ctx, c.base, leaderReady && !slices.ContainsFunc(c.base.Spec.PodSets, func(set kueueapi.PodSet) bool {
+		return stalled(&set, c.Pods.WithRole(string(set.Name)))
 	}))
+}
+
+// stalled reports whether a pod set waits for a released pod and has too few ready ones to work without it.
+// Empty slots are not waited for, or Kueue would evict an idle job.
+func stalled(set *kueueapi.PodSet, members []*corev1.Pod) bool {
+	needed := set.Count
+	if set.Name == stoker.RoleExecutor {
+		needed = 1 // Spark runs its tasks on whichever executors it has.
+	}
+	var ready, awaited int32
+	for _, pod := range members {
+		switch {
+		case !pods.Live(pod) || boundTo(pod) == "" || exited(pod):
+		case pods.Ready(pod):
+			ready++
+		default:
+			awaited++
+		}
+	}
+	return awaited > 0 && ready < needed
+}
+
+// exited reports whether a pod's Spark container has ended for good. A sidecar may keep the pod running.
+func exited(pod *corev1.Pod) bool {
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever && pods.ContainerState(pod, spark.SparkContainer(pod)).Terminated != nil
 }
 
 // running reports whether the informer shows a base Workload that pods may run on.
@@ -30,7 +57,7 @@ func (c *Claim) running() bool { return c.base != nil && !c.uncached && runnable
 // setPodsReady uses the reasons that Kueue's start and recovery timeouts key on.
 func (c *Claim) setPodsReady(ctx context.Context, workload *kueueapi.Workload, ready bool) error {
 	before := condition(workload, kueueapi.WorkloadPodsReady)
-	status, reason, message := metav1.ConditionTrue, kueueapi.WorkloadStarted, "All pods are ready"
+	status, reason, message := metav1.ConditionTrue, kueueapi.WorkloadStarted, "Enough pods are ready"
 	switch {
 	case ready && before.Reason == kueueapi.WorkloadWaitForRecovery:
 		reason = kueueapi.WorkloadRecovered
@@ -42,8 +69,16 @@ func (c *Claim) setPodsReady(ctx context.Context, workload *kueueapi.Workload, r
 	if before.Status == status {
 		return nil
 	}
-	_, err := c.patchStatus(ctx, workload, func(workload *kueueapi.Workload) {
+	written, err := c.patchStatus(ctx, workload, func(workload *kueueapi.Workload) {
 		c.setCondition(workload, kueueapi.WorkloadPodsReady, status, reason, message)
 	})
+	// A later write in this pass would conflict with this one if it started from the cached version.
+	switch {
+	case err != nil:
+	case workload == c.base:
+		c.base = written
+	default:
+		c.bursts[podUID(workload)] = written
+	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kueueconfig "sigs.k8s.io/kueue/apis/config/v1beta2"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -48,6 +49,26 @@ var _ = Describe("PodsReady", Label("quota"), func() {
 
 		env.Kubelet.SetReady(app.DriverName, false)
 		Eventually(app.Workload).Should(havePodsReady(metav1.ConditionFalse, kueue.WorkloadWaitForRecovery))
+	})
+
+	It("is true while a job has one ready executor, and does not wait for one that has exited beside a sidecar", func() {
+		env := harness.Start()
+		app := env.Create(harness.App("pi").Queued().Instances(3))
+		working := app.Run(1)[0]
+		ready := havePodsReady(metav1.ConditionTrue, kueue.WorkloadRecovered)
+		env.Kubelet.SetReady(working, false)
+		Eventually(app.Workload).Should(havePodsReady(metav1.ConditionFalse, kueue.WorkloadWaitForRecovery))
+		pending := app.Spark().AddExecutors(1, func(pod *corev1.Pod) {
+			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "sidecar", Image: harness.Image})
+		})[0]
+		waitGrants(app, 2, 0, 0)
+		env.Kubelet.SetReady(working, true)
+		Eventually(app.Workload).Should(ready, "one executor is Pending, and the other works")
+
+		env.Kubelet.Exit(working, 0)
+		Eventually(app.Workload).Should(havePodsReady(metav1.ConditionFalse, kueue.WorkloadWaitForRecovery))
+		env.Kubelet.Exit(pending, 1)
+		Eventually(app.Workload).Should(ready)
 	})
 
 	It("lets Kueue's timeouts evict what is not ready, with their backoff and limit, and nothing else", func() {
