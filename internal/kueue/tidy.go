@@ -3,6 +3,7 @@ package kueue
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -10,12 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/pods"
 )
 
 // Tidy removes the Workloads that nothing needs: bursts whose pod has stopped, bases of earlier runs, and
-// those of Kueue's own integration that somebody has deleted.
+// those of Kueue's own integration that somebody has deleted. It gives those in use a second owner.
 func (c *Claim) Tidy(ctx context.Context) error {
+	return errors.Join(c.removeUnneeded(ctx), c.addSecondOwner(ctx))
+}
+
+func (c *Claim) removeUnneeded(ctx context.Context) error {
 	for _, workload := range c.spent {
 		// The last finished Workload stays, as a record.
 		if workload.UID == c.saved.WorkloadUID && c.saved.State == stoker.WorkloadFinished && workload.DeletionTimestamp == nil {
@@ -44,20 +48,9 @@ func (c *Claim) Tidy(ctx context.Context) error {
 
 // Abandon deletes every Workload of a resource that is gone, once its pods have stopped.
 func (c *Claim) Abandon(ctx context.Context) error {
-	workloads := slices.AppendSeq(slices.Clone(c.spent), maps.Values(c.bursts))
-	if c.base != nil {
-		workloads = append(workloads, c.base)
-	}
+	workloads := c.workloads()
 	if len(workloads)+len(c.foreign) == 0 {
 		return nil
-	}
-	// Pods that were orphaned run on, but not past an eviction.
-	for _, workload := range workloads {
-		if revoked(workload) {
-			if err := c.Pods.Delete(ctx, c.Pods.Where(func(pod *corev1.Pod) bool { return boundTo(pod) == workload.Name && pods.Live(pod) })...); err != nil {
-				return err
-			}
-		}
 	}
 	// A gated pod needs no quota, since nobody is left to release it.
 	idle := func() bool {

@@ -10,6 +10,8 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+	kueueconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
@@ -68,23 +70,76 @@ var _ = Describe("An application's children", func() {
 		Eventually(groups).Should(BeEmpty())
 	})
 
-	It("run on when orphaned, and hold their quota until Kueue evicts them", func() {
-		env := harness.Start()
-		env.NeedControllerManager()
-		queue := env.CreateQueue(harness.NewQueue("tight").Quota("2", "1Ti").Preempting())
-		app := env.Create(harness.App("pi").Queue("tight"))
-		executors := app.Run(1)
-		spark := app.Spark()
-		app.Delete(client.PropagationPolicy(metav1.DeletePropagationOrphan))
-		Eventually(app.Exists).Should(BeFalse())
-		gated := spark.AddExecutors(1)
-		Eventually(app.Driver).Should(HaveField("Finalizers", BeEmpty()))
-		Consistently(env.Pods).Should(And(HaveLen(3), HaveEach(HaveField("DeletionTimestamp", BeNil()))))
-		Expect(harness.Gated(env.Pod(gated[0]))).To(BeTrue())
+	Describe("when orphaned", Label("quota"), func() {
+		var (
+			env       *harness.Env
+			queue     *harness.Queue
+			app       *harness.Application
+			executors []string
+		)
+		haveOwners := func(n int) OmegaMatcher { return And(HaveLen(2), HaveEach(HaveField("OwnerReferences", HaveLen(n)))) }
+		orphan := func() {
+			app.Delete(client.PropagationPolicy(metav1.DeletePropagationOrphan))
+			Eventually(app.Exists).Should(BeFalse())
+			Eventually(app.Driver).Should(HaveField("Finalizers", BeEmpty()))
+		}
+		BeforeEach(func() {
+			env = harness.Start()
+			env.NeedControllerManager()
+			queue = env.CreateQueue(harness.NewQueue("tight").Quota("3", "1Ti").Preempting())
+			app = env.Create(harness.App("pi").Queue("tight").Dynamic(1, 10))
+			executors = app.Run(2)
+			waitGrants(app, 1, 1, 0)
+			env.Proxy.WaitIdle()
+		})
 
-		urgent := queue.Submit("2", 100)
-		env.Kubelet.Finish(append(executors, app.DriverName)...)
-		Eventually(func() bool { return env.Get(urgent.Name, urgent) && harness.Admitted(urgent) }).Should(BeTrue())
+		It("run on, and hold their base and burst quota until they have stopped after an eviction", func() {
+			spark := app.Spark()
+			orphan()
+			gated := spark.AddExecutors(1)
+			Consistently(app.Workloads).Should(And(HaveLen(2), HaveEach(And(
+				Satisfy(func(w kueue.Workload) bool { return harness.Admitted(&w) }),
+				HaveField("Labels", HaveKeyWithValue(kueueconstants.JobUIDLabel, string(app.UID)))))))
+			Expect(env.Pods()).To(And(HaveLen(4), HaveEach(HaveField("DeletionTimestamp", BeNil()))))
+			Expect(harness.Gated(env.Pod(gated[0]))).To(BeTrue())
+
+			urgent := queue.Submit("3", 100)
+			admitted := func() bool { return env.Get(urgent.Name, urgent) && harness.Admitted(urgent) }
+			running := append(executors, app.DriverName)
+			env.Kubelet.WaitTerminating(running...)
+			Consistently(admitted).Should(BeFalse())
+			env.Kubelet.Finish(running...)
+			Eventually(admitted).Should(BeTrue())
+		})
+
+		It("are stopped if Kueue finishes Workloads that have no second owner, as an earlier release left them", func() {
+			env.Excuse(harness.QuotaOutlivesPods)
+			env.Operator.Kill()
+			for _, w := range app.Workloads() {
+				env.Update(&w, func() { w.OwnerReferences = w.OwnerReferences[:1] })
+			}
+			app.Delete(client.PropagationPolicy(metav1.DeletePropagationOrphan))
+			Eventually(app.Workloads).Should(And(haveOwners(0), HaveEach(HaveField("Finalizers", BeEmpty()))))
+			env.Operator.Restart()
+			env.Kubelet.Finish(append(executors, app.DriverName)...)
+			Eventually(app.Workloads).Should(BeEmpty())
+		})
+
+		It("are stopped when their Workload is deleted, and when it is gone", func() {
+			env.Excuse(harness.QuotaOutlivesPods)
+			base, burst := app.Workload(), &app.Bursts()[0]
+			orphan()
+			env.Delete(burst)
+			env.Kubelet.WaitTerminating(executors[1])
+			Consistently(app.Workloads).Should(haveOwners(1), "the burst outlives its pod")
+			Expect(app.Driver().DeletionTimestamp).To(BeNil())
+			env.Kubelet.Finish(executors[1])
+			Eventually(app.Bursts).Should(BeEmpty())
+
+			env.Patch(base, `{"metadata":{"finalizers":null}}`)
+			env.Delete(base)
+			env.Kubelet.Finish(executors[0], app.DriverName)
+		})
 	})
 
 	It("are handed back from a burst although another's gate cannot be lifted", func() {

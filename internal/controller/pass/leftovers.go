@@ -79,11 +79,19 @@ func (l *Loop[T]) clearAfter(ctx context.Context, gone owner.Ref, all family, no
 			return time.Time{}, err
 		}
 	}
-	if err := p.Pods.Delete(ctx, doomed(gone, p.Pods)...); err != nil {
+	if err := stopLeftovers(ctx, p); err != nil {
 		return time.Time{}, err
 	}
 	err = p.Claim.Abandon(ctx)
 	return out.Wake(), errors.Join(err, l.env.Events.Notify(ctx, gone, out.Notices(), &events.Ledger{}, now))
+}
+
+// stopLeftovers deletes the pods that go with their resource, and the orphaned ones that have lost their quota.
+func stopLeftovers(ctx context.Context, p *Pass) error {
+	// The pods that go anyway are deleted even if a Workload cannot be read.
+	withoutQuota, err := p.Claim.PodsWithoutQuota(ctx)
+	stop := sets.New(doomed(p.Owner, p.Pods)...).Insert(withoutQuota...)
+	return errors.Join(err, p.Pods.Delete(ctx, p.Pods.Where(stop.Has)...))
 }
 
 // doomed returns the pods that the garbage collector would delete, one level of ownership at a time.

@@ -1,0 +1,115 @@
+package kueue
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	"github.com/stoker-operator/stoker/internal/children"
+	"github.com/stoker-operator/stoker/internal/pods"
+)
+
+// addSecondOwner makes one of the resource's Services an owner of each Workload that has a pod on a node.
+//
+// Deleting a resource with the orphan policy leaves its pods running, and takes its owner reference off its Workloads.
+// From 0.18 on, Kueue frees the quota of a Workload that has no owner left. The Service is orphaned too, so its reference
+// stays; any other deletion takes the Service along. Waiting for a node keeps this write off the launch.
+func (c *Claim) addSecondOwner(ctx context.Context) error {
+	if !c.running() {
+		return nil
+	}
+	inUse := sets.New[string]()
+	for _, pod := range c.Pods.All() {
+		if pods.Live(pod) && pod.Spec.NodeName != "" {
+			inUse.Insert(boundTo(pod))
+		}
+	}
+	exposed := slices.DeleteFunc(c.workloads(), func(workload *kueueapi.Workload) bool {
+		return !inUse.Has(workload.Name) || !runnable(workload) || len(workload.OwnerReferences) != 1
+	})
+	if len(exposed) == 0 {
+		return nil
+	}
+	service, err := c.ownService(ctx)
+	if err != nil || service == nil {
+		return err
+	}
+	// Each write wakes the next pass, which does the rest.
+	for _, workload := range exposed[:min(len(exposed), maxBindingsPerPass)] {
+		if err := c.patch(ctx, workload, func(workload *kueueapi.Workload) {
+			workload.OwnerReferences = append(workload.OwnerReferences, metav1.OwnerReference{
+				APIVersion: children.Service.Version, Kind: children.Service.Kind, Name: service.Name, UID: service.UID,
+			})
+		}); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ownService returns the first of the resource's Services by name, or nil if the cache has none yet.
+func (c *Claim) ownService(ctx context.Context) (*metav1.PartialObjectMetadata, error) {
+	services := &metav1.PartialObjectMetadataList{}
+	services.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ServiceList"))
+	if err := c.Client.List(ctx, services, c.Owner.Children()...); err != nil {
+		return nil, fmt.Errorf("listing Services: %w", err)
+	}
+	var first *metav1.PartialObjectMetadata
+	for i := range services.Items {
+		service := &services.Items[i]
+		if c.Owner.Controls(service) && service.DeletionTimestamp == nil && (first == nil || service.Name < first.Name) {
+			first = service
+		}
+	}
+	return first, nil
+}
+
+// workloads returns all of Stoker's Workloads for the resource, by name.
+func (c *Claim) workloads() []*kueueapi.Workload {
+	all := slices.Clone(c.spent)
+	if c.base != nil {
+		all = append(all, c.base)
+	}
+	for _, burst := range c.bursts {
+		all = append(all, burst)
+	}
+	slices.SortFunc(all, func(a, b *kueueapi.Workload) int { return strings.Compare(a.Name, b.Name) })
+	return all
+}
+
+// PodsWithoutQuota returns the live pods whose Workload was evicted, finished or deleted, or is gone.
+// It is for a resource that is gone, whose pods may run on only for as long as they have quota.
+func (c *Claim) PodsWithoutQuota(ctx context.Context) ([]*corev1.Pod, error) {
+	if c.view == nil {
+		return nil, nil // Workloads cannot be read, which does not show that they are gone.
+	}
+	covers := map[string]bool{}
+	for _, workload := range c.workloads() {
+		if runnable(workload) {
+			covers[workload.Name] = true
+		}
+	}
+	var found []*corev1.Pod
+	for _, pod := range c.Pods.Where(func(pod *corev1.Pod) bool { return pods.Live(pod) && boundTo(pod) != "" }) {
+		name := boundTo(pod)
+		if _, known := covers[name]; !known {
+			// The cache may lag behind the admission that the pod was released on.
+			live, err := c.get(ctx, name)
+			if err != nil {
+				return nil, err
+			}
+			covers[name] = live != nil && runnable(live)
+		}
+		if !covers[name] {
+			found = append(found, pod)
+		}
+	}
+	return found, nil
+}
