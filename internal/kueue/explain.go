@@ -15,6 +15,12 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 )
 
+const (
+	noFlavorPrefix  = "couldn't assign flavors to pod set "
+	quotePrefix     = "Kueue says: "
+	neverFitsAdvice = "That can never be admitted here: ask for less, use another queue, or have the ClusterQueue changed. "
+)
+
 // explainWait says why the base Workload is not admitted, quoting Kueue.
 func (c *Claim) explainWait(ctx context.Context) error {
 	workload, status := c.base, c.Report.Kueue
@@ -22,14 +28,13 @@ func (c *Claim) explainWait(ctx context.Context) error {
 		c.wait(explainAbsence(workload, c.Report.Now))
 		return nil
 	}
-	queueExists, err := c.localQueueExists(ctx, workload.Spec.QueueName)
+	reason, detail, err := c.whyPending(ctx)
 	if err != nil {
 		return err
 	}
 	status.Requests = Requests(workload)
-	reason, detail := explainPending(workload, queueExists)
 	message := c.Report.Clean(strings.TrimSpace(pendingMessage(workload) + " " + detail))
-	shown, own := c.Report.Condition(stoker.ConditionAdmitted), pendingMessage(workload)
+	shown, own := c.Report.Condition(stoker.ConditionAdmitted), c.Report.Clean(pendingMessage(workload))
 	onlyKueuesWords := shown.Reason == reason && strings.HasPrefix(shown.Message, own)
 	if !onlyKueuesWords || (!sameCause(shown.Message, message) && c.mayReword(reason)) {
 		if reason == stoker.ReasonLocalQueueNotFound || reason == stoker.ReasonRequestNeverFits {
@@ -65,26 +70,55 @@ func (c *Claim) mayReword(reason string) bool {
 	return true
 }
 
-func explainPending(workload *kueueapi.Workload, queueExists bool) (reason, detail string) {
+// The reasons that replace Inadmissible under Kueue's feature gate UnadmittedWorkloadsObservability, and those that it
+// gives to a Workload that can never fit. The API that Stoker builds with has no constants for them.
+var (
+	inadmissibleReasons = []string{kueueapi.WorkloadInadmissible, "Suspended", "Misconfigured"}
+	neverFitsReasons    = []string{"ExceedsMaxQuota", "NoMatchingFlavor"}
+)
+
+// currentMessage returns why Kueue has not reserved quota for a Workload, or "" if it has not looked at it as it is now.
+func currentMessage(workload *kueueapi.Workload) string {
 	quota := condition(workload, kueueapi.WorkloadQuotaReserved)
-	quote := "Kueue says: " + quota.Message
+	outdated := quota.ObservedGeneration < workload.Generation && !slices.Contains(inadmissibleReasons, quota.Reason)
+	if outdated || quota.Message == yieldedMessage || quota.Reason == "PendingEvaluation" {
+		return ""
+	}
+	return quota.Message
+}
+
+// explainPending goes by what Kueue has written on this very Workload.
+func explainPending(workload *kueueapi.Workload, queueExists bool) (reason, detail string) {
+	message, kueuesReason := currentMessage(workload), condition(workload, kueueapi.WorkloadQuotaReserved).Reason
 	switch {
 	case reserved(workload):
 		return stoker.ReasonWaitingForChecks, "Quota is reserved. " + describeChecks(workload)
-	case quota.Message == "" || quota.Message == yieldedMessage || quota.ObservedGeneration < workload.Generation && quota.Reason != kueueapi.WorkloadInadmissible:
-		// Kueue has not looked at the Workload as it is now.
+	case message == "":
 		return stoker.ReasonWaitingForQuota, ""
-	case quota.Reason != kueueapi.WorkloadInadmissible && neverFits(quota.Message):
-		return stoker.ReasonRequestNeverFits, "That can never be admitted here: ask for less, use another queue, or have the ClusterQueue changed. " + quote
+	case kueuesReason != kueueapi.WorkloadInadmissible && neverFits(message),
+		bypassed(message) && slices.Contains(neverFitsReasons, kueuesReason):
+		return stoker.ReasonRequestNeverFits, neverFitsAdvice + quotePrefix + message
 	case !queueExists:
 		return stoker.ReasonLocalQueueNotFound, fmt.Sprintf("That LocalQueue does not exist in namespace %s. Create it, or correct the label %s.", workload.Namespace, jobconstants.QueueLabel)
-	case strings.HasPrefix(quota.Message, "LocalQueue") && strings.HasSuffix(quota.Message, "doesn't exist"):
+	case strings.HasPrefix(message, "LocalQueue") && strings.HasSuffix(message, "doesn't exist"):
 		return stoker.ReasonWaitingForQuota, "" // It does now, and Kueue has not had its say since.
-	case quota.Reason == kueueapi.WorkloadInadmissible:
-		return stoker.ReasonQueueInactive, quote
+	case slices.Contains(inadmissibleReasons, kueuesReason):
+		return stoker.ReasonQueueInactive, quotePrefix + message
 	default:
-		return stoker.ReasonWaitingForQuota, quote
+		return stoker.ReasonWaitingForQuota, quotePrefix + message
 	}
+}
+
+func explainVerdict(message string) (reason, detail string) {
+	if neverFits(message) {
+		return stoker.ReasonRequestNeverFits, neverFitsAdvice + quotePrefix + message
+	}
+	return stoker.ReasonWaitingForQuota, quotePrefix + message
+}
+
+// bypassed reports whether Kueue says only that it turned an equivalent Workload down.
+func bypassed(message string) bool {
+	return strings.HasPrefix(message, "Bypassed scheduling evaluation")
 }
 
 func describeChecks(workload *kueueapi.Workload) string {
@@ -110,7 +144,7 @@ var (
 
 // neverFits reports whether some pod set is ruled out of every flavor by something that waiting will not change.
 func neverFits(message string) bool {
-	return slices.ContainsFunc(strings.Split(message, "couldn't assign flavors to pod set "), func(verdict string) bool {
+	return slices.ContainsFunc(strings.Split(message, noFlavorPrefix), func(verdict string) bool {
 		mentions := func(cause string) bool { return strings.Contains(verdict, cause) }
 		return slices.ContainsFunc(lastingCauses, mentions) && !slices.ContainsFunc(passingCauses, mentions)
 	})

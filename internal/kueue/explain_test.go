@@ -33,6 +33,13 @@ func TestExplainPending(t *testing.T) {
 		"wrong namespace":                {"Pending", "Workload namespace doesn't match ClusterQueue selector", false, stoker.ReasonRequestNeverFits},
 		"no queue":                       {"Inadmissible", "LocalQueue main doesn't exist", true, stoker.ReasonLocalQueueNotFound},
 		"queue just created":             {"Inadmissible", "LocalQueue main doesn't exist", false, stoker.ReasonWaitingForQuota},
+		"queue suspended":                {"Suspended", "LocalQueue main is inactive", false, stoker.ReasonQueueInactive},
+		"no ClusterQueue":                {"Misconfigured", "ClusterQueue main doesn't exist", false, stoker.ReasonQueueInactive},
+		"no queue, newer reason":         {"Misconfigured", "LocalQueue main doesn't exist", true, stoker.ReasonLocalQueueNotFound},
+		"wrong namespace, newer reason":  {"Misconfigured", "namespace doesn't match ClusterQueue selector", false, stoker.ReasonRequestNeverFits},
+		"too large, newer reason":        {"ExceedsMaxQuota", executor + tooLarge, false, stoker.ReasonRequestNeverFits},
+		"like one that is too large":     {"ExceedsMaxQuota", "Bypassed scheduling evaluation", false, stoker.ReasonRequestNeverFits},
+		"like one that waits":            {"WaitingForQuota", "Bypassed scheduling evaluation", false, stoker.ReasonWaitingForQuota},
 		"queue stopped":                  {"Inadmissible", "ClusterQueue main is inactive", false, stoker.ReasonQueueInactive},
 	} {
 		t.Run(name, func(t *testing.T) {

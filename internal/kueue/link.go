@@ -43,6 +43,9 @@ type View struct {
 	Own client.Reader
 	// Foreign has the metadata of the Workloads that Kueue's own integrations made, indexed by owner.Index.
 	Foreign client.Reader
+
+	// verdicts is nil in a view that no informer feeds.
+	verdicts *verdicts
 }
 
 // Link is the operator's connection to Kueue's API.
@@ -79,6 +82,9 @@ func (l *Link) start(ctx context.Context, mgr manager.Manager, base cache.Option
 	if err != nil {
 		return err
 	}
+	if err := own.IndexField(ctx, &kueueapi.Workload{}, equivalenceIndex, equivalenceIndexValues); err != nil {
+		return fmt.Errorf("indexing waiting Workloads: %w", err)
+	}
 	foreign, err := workloadCache(ctx, mgr, base, jobconstants.JobUIDLabel+",!"+stoker.OwnerKindLabel, workloadMetadata(), ForeignIndexValues)
 	if err != nil {
 		return err
@@ -86,7 +92,7 @@ func (l *Link) start(ctx context.Context, mgr manager.Manager, base cache.Option
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.caches = &caches{own: own, foreign: foreign}
-	l.view.Store(&View{Own: own, Foreign: foreign})
+	l.view.Store(&View{Own: own, Foreign: foreign, verdicts: newVerdicts()})
 	for _, subscriber := range l.subscribers {
 		if err := subscriber(l.caches); err != nil {
 			return err

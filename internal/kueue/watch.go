@@ -9,7 +9,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -19,6 +21,8 @@ import (
 	"github.com/stoker-operator/stoker/internal/owner"
 )
 
+type workQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
 // Waiting finds the resources of one kind that have a false condition with one of the reasons.
 // An empty namespace means all.
 type Waiting func(ctx context.Context, namespace string, reasons ...string) []reconcile.Request
@@ -26,11 +30,13 @@ type Waiting func(ctx context.Context, namespace string, reasons ...string) []re
 // Watch wakes a kind's controller for its Workloads, and for the objects whose absence it waits on.
 func (l *Link) Watch(c controller.Controller, kind string, waiting Waiting) error {
 	return l.subscribe(func(from *caches) error {
-		wakeOn := func(object client.Object, reasons ...string) source.Source {
-			wake := func(ctx context.Context, changed client.Object) []reconcile.Request {
+		wake := func(reasons ...string) handler.EventHandler {
+			return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []reconcile.Request {
 				return waiting(ctx, changed.GetNamespace(), reasons...)
-			}
-			return source.Kind(from.own, object, handler.EnqueueRequestsFromMapFunc(wake), predicate.GenerationChangedPredicate{})
+			})
+		}
+		wakeOn := func(object client.Object, reasons ...string) source.Source {
+			return source.Kind(from.own, object, wake(reasons...), predicate.GenerationChangedPredicate{})
 		}
 		for _, src := range []source.Source{
 			source.Kind[client.Object](from.own, &kueueapi.Workload{}, owner.Wake(kind)),
@@ -38,6 +44,9 @@ func (l *Link) Watch(c controller.Controller, kind string, waiting Waiting) erro
 			wakeOn(&kueueapi.LocalQueue{}, stoker.ReasonLocalQueueNotFound, stoker.ReasonPodsGatedTwice),
 			wakeOn(&kueueapi.ClusterQueue{}, stoker.ReasonBurstNotReclaimable),
 			wakeOn(&kueueapi.WorkloadPriorityClass{}, stoker.ReasonPriorityClassNotFound),
+			source.Kind[client.Object](from.own, &kueueapi.LocalQueue{},
+				wake(stoker.ReasonQueueInactive, stoker.ReasonWaitingForQuota, stoker.ReasonRequestNeverFits), activityChanged()),
+			l.view.Load().shareVerdicts(from.own, kind),
 			wakeOnce(from.own, waiting),
 		} {
 			if err := c.Watch(src); err != nil {
@@ -45,6 +54,48 @@ func (l *Link) Watch(c controller.Controller, kind string, waiting Waiting) erro
 			}
 		}
 		return nil
+	})
+}
+
+// activityChanged passes the events in which a LocalQueue starts or stops admitting. Its status changes far more often.
+func activityChanged() predicate.Predicate {
+	return predicate.Funcs{
+		CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList },
+		UpdateFunc: func(e event.UpdateEvent) bool {
+			return queueActive(e.ObjectOld.(*kueueapi.LocalQueue)) != queueActive(e.ObjectNew.(*kueueapi.LocalQueue))
+		},
+	}
+}
+
+// shareVerdicts records the verdicts on a kind's Workloads, and wakes the owners of equivalent ones. Those may be of
+// another kind, so each kind's controller leaves its work queue with the verdicts.
+func (v *View) shareVerdicts(own cache.Cache, kind string) source.Source {
+	note := func(ctx context.Context, workload *kueueapi.Workload, queue workQueue) {
+		v.verdicts.queues.Store(kind, queue)
+		if workload.Labels[stoker.OwnerKindLabel] != kind {
+			return
+		}
+		members, err := v.noteVerdict(ctx, workload)
+		if err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Could not pass Kueue's explanation on", "workload", client.ObjectKeyFromObject(workload))
+		}
+		for i := range members {
+			ownerKind, name := owner.Named(&members[i])
+			if queue, started := v.verdicts.queues.Load(ownerKind); started {
+				queue.(workQueue).Add(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: members[i].Namespace, Name: name}})
+			}
+		}
+	}
+	return source.Kind(own, &kueueapi.Workload{}, handler.TypedFuncs[*kueueapi.Workload, reconcile.Request]{
+		CreateFunc: func(ctx context.Context, e event.TypedCreateEvent[*kueueapi.Workload], queue workQueue) {
+			note(ctx, e.Object, queue)
+		},
+		UpdateFunc: func(ctx context.Context, e event.TypedUpdateEvent[*kueueapi.Workload], queue workQueue) {
+			// Any other change would make an old verdict look like the latest.
+			if currentMessage(e.ObjectOld) != currentMessage(e.ObjectNew) {
+				note(ctx, e.ObjectNew, queue)
+			}
+		},
 	})
 }
 
@@ -60,7 +111,7 @@ func wakeController(kind string) handler.EventHandler {
 
 // wakeOnce wakes those who waited for Kueue itself.
 func wakeOnce(own cache.Cache, waiting Waiting) source.Source {
-	return source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	return source.Func(func(ctx context.Context, queue workQueue) error {
 		own.WaitForCacheSync(ctx)
 		for _, request := range waiting(ctx, "", stoker.ReasonKueueNotInstalled) {
 			queue.Add(request)

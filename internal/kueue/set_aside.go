@@ -1,0 +1,83 @@
+package kueue
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	"github.com/stoker-operator/stoker/api/stoker"
+)
+
+const (
+	// answerTime is how long Kueue gets to look at a Workload before it is taken to be set aside. The verdict on its class may
+	// date from before the queue emptied or grew, and showing that to a job about to be admitted would be false, and cost a write.
+	answerTime = 3 * time.Second
+	// silenceTime is how long it takes until Kueue's silence is itself reported.
+	silenceTime = 30 * time.Second
+)
+
+var blamesQueue = regexp.MustCompile(`^(Local|Cluster)Queue \S+ (is inactive|doesn't exist|not found)$`)
+
+func queueActive(queue *kueueapi.LocalQueue) bool {
+	return meta.IsStatusConditionTrue(queue.Status.Conditions, kueueapi.LocalQueueActive)
+}
+
+// whyPending says why the base Workload waits. Kueue does not look at every waiting Workload: under StrictFIFO only at the
+// first in the queue, and otherwise only at the first of each equivalenceClass. What it wrote on the others is old, if anything.
+func (c *Claim) whyPending(ctx context.Context) (reason, detail string, err error) {
+	queue, err := c.view.localQueue(ctx, c.base)
+	if err != nil {
+		return "", "", err
+	}
+	reason, detail = explainPending(c.base, queue != nil)
+	if reserved(c.base) || queue == nil || !queueActive(queue) {
+		return reason, detail, nil
+	}
+	own := currentMessage(c.base)
+	if blamesQueue.MatchString(own) {
+		own, reason, detail = "", stoker.ReasonWaitingForQuota, "" // The queue has been created or resumed since.
+	}
+	if own != "" && !isVerdict(own) && !bypassed(own) || !c.queuedFor(answerTime) {
+		return reason, detail, nil
+	}
+
+	var clusterQueue kueueapi.ClusterQueue
+	err = c.view.Own.Get(ctx, client.ObjectKey{Name: string(queue.Spec.ClusterQueue)}, &clusterQueue, client.UnsafeDisableDeepCopy)
+	if client.IgnoreNotFound(err) != nil {
+		return "", "", fmt.Errorf("reading ClusterQueue %s: %w", queue.Spec.ClusterQueue, err)
+	}
+	inOrder := clusterQueue.Spec.QueueingStrategy == kueueapi.StrictFIFO
+	latest := c.view.verdicts.on(equivalenceClass{queue.Spec.ClusterQueue, equivalenceKey(c.base)}).message
+	switch {
+	case inOrder && own == "":
+		return reason, fmt.Sprintf("ClusterQueue %s admits in order (StrictFIFO), and Kueue has not reached it yet.", clusterQueue.Name), nil
+	case !inOrder && latest != "":
+		reason, detail = explainVerdict(latest)
+	case own == "":
+		reason, detail = c.explainSilence()
+	}
+	return reason, detail, nil
+}
+
+func (c *Claim) queuedFor(duration time.Duration) bool {
+	since := c.Report.Kueue.QueuedTime
+	return since == nil || c.Report.Due(since.Add(duration))
+}
+
+// explainSilence is for a Workload with no verdict on itself or its class. The operator may have known one before it restarted.
+func (c *Claim) explainSilence() (reason, detail string) {
+	shown := c.Report.Condition(stoker.ConditionAdmitted).Message
+	if _, quoted, _ := strings.Cut(shown, quotePrefix); isVerdict(quoted) && strings.HasPrefix(shown, c.Report.Clean(pendingMessage(c.base))) {
+		return explainVerdict(quoted)
+	}
+	if !c.queuedFor(silenceTime) {
+		return stoker.ReasonWaitingForQuota, ""
+	}
+	return stoker.ReasonWaitingForQuota, "Kueue has given no reason: it found no room for an earlier Workload like this one, or is not keeping up."
+}

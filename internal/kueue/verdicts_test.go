@@ -1,0 +1,114 @@
+package kueue
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	"github.com/stoker-operator/stoker/api/stoker"
+)
+
+const (
+	queueFull    = noFlavorPrefix + "driver: insufficient unused quota for cpu in flavor a, 2 more needed"
+	queueTooTiny = noFlavorPrefix + "driver: request (9) > maximum capacity (4)"
+)
+
+func turnedDown(version int, message string) *kueueapi.Workload {
+	workload := workloadWith("QuotaReserved=False/Pending")
+	workload.ResourceVersion, workload.Status.Conditions[0].Message = strconv.Itoa(version), message
+	workload.Spec.QueueName = "spark"
+	return workload
+}
+
+func viewOf(t *testing.T, objects ...client.Object) *View {
+	t.Helper()
+	scheme := runtime.NewScheme()
+	NewWithT(t).Expect(kueueapi.AddToScheme(scheme)).To(Succeed())
+	return &View{Own: fake.NewClientBuilder().WithScheme(scheme).WithObjects(objects...).Build(), verdicts: newVerdicts()}
+}
+
+// waitingClaim is for a Workload that has just entered an active LocalQueue.
+func waitingClaim(t *testing.T, workload *kueueapi.Workload) *Claim {
+	t.Helper()
+	queue := &kueueapi.LocalQueue{ObjectMeta: metav1.ObjectMeta{Name: "spark"}}
+	meta.SetStatusCondition(&queue.Status.Conditions, metav1.Condition{Type: kueueapi.LocalQueueActive, Status: metav1.ConditionTrue})
+	claim := claimAt(now)
+	claim.view, claim.base = viewOf(t, queue), workload
+	workload.CreationTimestamp = metav1.NewTime(now)
+	claim.pending(workload)
+	return claim
+}
+
+func TestADrainingBacklogIsToldOnce(t *testing.T) {
+	g, known, class, told := NewWithT(t), newVerdicts(), equivalenceClass{}, 0
+	for job := 1; job <= 1000; job++ {
+		admitted := workloadWith(granted)
+		admitted.ResourceVersion = strconv.Itoa(2 * job)
+		blamed := []string{"cpu", "memory"}[job%2]
+		for _, workload := range []*kueueapi.Workload{admitted, turnedDown(2*job+1, strings.ReplaceAll(queueFull, "cpu", blamed))} {
+			if known.note(class, workload) {
+				told++
+			}
+		}
+	}
+	g.Expect(told).To(Equal(1))
+	g.Expect(known.note(class, turnedDown(5000, queueTooTiny))).To(BeTrue())
+	g.Expect(known.note(class, turnedDown(4000, queueFull))).To(BeFalse(), "it is older")
+	g.Expect(known.on(class).message).To(Equal(queueTooTiny))
+
+	admitted := workloadWith(granted)
+	admitted.ResourceVersion = "6000"
+	known.note(class, admitted)
+	g.Expect(known.on(class)).To(BeZero(), "one of them did fit")
+}
+
+func TestWhatConcernsOneWorkloadOrNamespaceIsNotShared(t *testing.T) {
+	for _, message := range []string{
+		"LocalQueue secret-project is inactive",
+		"Workload namespace doesn't match ClusterQueue selector",
+		"resources didn't satisfy LimitRange constraints: requests must not be above the limitRange max",
+		queueFull + ". Pending the preemption of 2 workload(s)",
+	} {
+		known := newVerdicts()
+		known.note(equivalenceClass{}, turnedDown(1, message))
+		NewWithT(t).Expect(known.on(equivalenceClass{})).To(BeZero(), message)
+	}
+}
+
+func TestASilentWorkloadIsExplainedInTime(t *testing.T) {
+	g, claim := NewWithT(t), waitingClaim(t, turnedDown(1, ""))
+	shownAfter := func(waited time.Duration) string {
+		claim.Report.Now = now.Add(waited)
+		g.Expect(claim.explainWait(t.Context())).To(Succeed())
+		return claim.Report.Condition(stoker.ConditionAdmitted).Message
+	}
+	g.Expect(shownAfter(answerTime)).To(Equal(pendingMessage(claim.base)))
+	g.Expect(claim.Report.Wake()).To(BeTemporally("==", now.Add(silenceTime)))
+	g.Expect(shownAfter(silenceTime)).To(ContainSubstring("Kueue has given no reason"))
+
+	claim = waitingClaim(t, turnedDown(1, ""))
+	claim.view.verdicts.note(equivalenceClass{key: equivalenceKey(claim.base)}, turnedDown(2, queueTooTiny))
+	g.Expect(shownAfter(0)).To(Equal(pendingMessage(claim.base)), "Kueue may be about to admit it")
+	g.Expect(shownAfter(answerTime)).To(HaveSuffix(queueTooTiny))
+	claim.view.verdicts = newVerdicts()
+	g.Expect(shownAfter(time.Hour)).To(HaveSuffix(queueTooTiny), "a restart forgets verdicts")
+}
+
+func TestNewAmountsAreNotShownWhenTheQueuesNameIsASecret(t *testing.T) {
+	g, claim := NewWithT(t), waitingClaim(t, turnedDown(1, queueFull))
+	claim.Report.Redact = strings.NewReplacer("spark", "***").Replace
+	for needed := 2; needed < 5; needed++ {
+		claim.base = turnedDown(needed, strings.Replace(queueFull, "2", strconv.Itoa(needed), 1))
+		g.Expect(claim.explainWait(t.Context())).To(Succeed())
+		g.Expect(claim.Report.Condition(stoker.ConditionAdmitted).Message).To(HaveSuffix("2 more needed"))
+	}
+}
