@@ -29,6 +29,9 @@ func priorityClass(resource metav1.Object, sets []kueueapi.PodSet) *kueueapi.Pri
 
 // resolvePriority fills in the priority's value, which Kueue leaves to a Workload's creator.
 func (c *Claim) resolvePriority(ctx context.Context, spec *kueueapi.WorkloadSpec) (*obstacle, error) {
+	if err := c.applyDefaultClass(ctx, spec); err != nil {
+		return nil, err
+	}
 	var value int32
 	var err error
 	fix := "the pods' priorityClassName"
@@ -52,6 +55,21 @@ func (c *Claim) resolvePriority(ctx context.Context, spec *kueueapi.WorkloadSpec
 	}
 	spec.Priority = &value
 	return nil, nil
+}
+
+// applyDefaultClass makes the WorkloadPriorityClass named default stand in for a missing label, as Kueue's webhooks do
+// under the feature gate WorkloadPriorityClassDefaulting. The gate cannot be seen, so the class's existence decides.
+// This runs after the spec was hashed, so creating or deleting the class leaves existing Workloads alone.
+func (c *Claim) applyDefaultClass(ctx context.Context, spec *kueueapi.WorkloadSpec) error {
+	const name = "default"
+	if class := spec.PriorityClassRef; class != nil && class.Kind == kueueapi.WorkloadPriorityClassKind {
+		return nil
+	}
+	if err := c.view.Own.Get(ctx, client.ObjectKey{Name: name}, &kueueapi.WorkloadPriorityClass{}); err != nil {
+		return client.IgnoreNotFound(fmt.Errorf("reading the default WorkloadPriorityClass: %w", err))
+	}
+	spec.PriorityClassRef = kueueapi.NewWorkloadPriorityClassRef(name)
+	return nil
 }
 
 // defaultPriority is the cluster's default class. Of several, Kubernetes takes the lowest.
