@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	kueueconfig "sigs.k8s.io/kueue/apis/config/v1beta2"
 	"sigs.k8s.io/yaml"
@@ -15,7 +16,7 @@ import (
 
 const kueueNamespace = "kueue-system"
 
-// KueueOption changes Kueue's shipped configuration, which has the pod integration on.
+// KueueOption changes Kueue's shipped configuration, which has the pod integration on, and here also the defaults of Kueue 0.19.
 type KueueOption func(*kueueconfig.Configuration)
 
 // WaitForPodsReady makes Kueue evict Workloads whose pods are not ready in time.
@@ -104,6 +105,7 @@ func (p *Plane) writeKueueConfig(manifests, health string, options []KueueOption
 	c.ClientConnection = &kueueconfig.ClientConnection{QPS: new(float32(1000)), Burst: new(int32(2000))}
 	// The visibility API is served through a Service, which nothing here can route to.
 	c.FeatureGates = map[string]bool{"VisibilityOnDemand": false}
+	useNewerDefaults(&c)
 	for _, option := range options {
 		option(&c)
 	}
@@ -113,6 +115,14 @@ func (p *Plane) writeKueueConfig(manifests, health string, options []KueueOption
 	}
 	path := filepath.Join(p.Dir, "kueue.yaml")
 	return path, os.WriteFile(path, content, 0o600)
+}
+
+// useNewerDefaults turns on what Kueue 0.18 and 0.19 have on by default and the pinned release has off.
+func useNewerDefaults(c *kueueconfig.Configuration) {
+	c.FeatureGates["FinishOrphanedWorkloads"] = true
+	c.FeatureGates["SchedulingEquivalenceHashing"] = true
+	timeout := metav1.Duration{Duration: 30 * time.Minute}
+	c.WaitForPodsReady = &kueueconfig.WaitForPodsReady{Timeout: timeout, RecoveryTimeout: &timeout, BlockAdmission: new(false)}
 }
 
 func waitUntilReady(ctx context.Context, process *Process, url string) error {

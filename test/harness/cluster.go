@@ -124,7 +124,7 @@ func join(a access) *Cluster {
 	var crds apiextensionsv1.CustomResourceDefinitionList
 	Expect(c.Client.List(context.Background(), &crds)).To(Succeed())
 	for _, crd := range crds.Items {
-		if crd.Spec.Group != kueue.GroupVersion.Group && crd.Spec.Scope == apiextensionsv1.NamespaceScoped {
+		if crd.Spec.Group != kueue.SchemeGroupVersion.Group && crd.Spec.Scope == apiextensionsv1.NamespaceScoped {
 			c.ownerKinds = append(c.ownerKinds,
 				schema.GroupVersionKind{Group: crd.Spec.Group, Version: crd.Status.StoredVersions[0], Kind: crd.Spec.Names.Kind})
 		}

@@ -27,7 +27,7 @@ import (
 var (
 	podKind      = corev1.SchemeGroupVersion.WithKind("Pod")
 	eventKind    = corev1.SchemeGroupVersion.WithKind("Event")
-	workloadKind = kueue.GroupVersion.WithKind("Workload")
+	workloadKind = kueue.SchemeGroupVersion.WithKind("Workload")
 )
 
 // Change is one write to an object.

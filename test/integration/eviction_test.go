@@ -142,7 +142,7 @@ var _ = Describe("Base quota that Kueue takes back", Label("quota"), func() {
 		expectRunsAgain(app, base, kueue.WorkloadEvictedByAdmissionCheck, v1beta2.OutcomeQuotaRevoked)
 
 		answerCheck(env, app.Workload, kueue.CheckStateRejected)
-		expectGivenUp(app, "rejected")
+		expectGivenUp(app, env.Unique("check"))
 	})
 
 	It("honours a check's delay, and fails on a rejection, before any pod exists", func() {
@@ -159,7 +159,7 @@ var _ = Describe("Base quota that Kueue takes back", Label("quota"), func() {
 		Expect(waitYielded(env, base)).To(haveRequeued(metav1.ConditionFalse, kueue.WorkloadEvictedByAdmissionCheck))
 
 		answerCheck(env, app.Workload, kueue.CheckStateRejected)
-		expectGivenUp(app, "rejected")
+		expectGivenUp(app, env.Unique("check"))
 		Expect(meta.FindStatusCondition(app.Workloads()[0].Status.Conditions, kueue.WorkloadQuotaReserved).LastTransitionTime.Time).
 			To(BeTemporally(">=", asked.Add(3*time.Second)))
 		Expect(app.Drivers()).To(BeEmpty())
