@@ -17,7 +17,7 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// BadValue is a value that the API server stored but that does not fit its Go type.
+// BadValue is a value that the API server stored but that does not fit its Go type, or is too large to decode.
 type BadValue struct {
 	// Path leads to the value through field names, map keys and list indexes.
 	Path []string
@@ -36,10 +36,11 @@ type DecodeReport struct {
 }
 
 // DecodeLeniently fills the struct that target points to with every value of data that fits, and
-// reports the rest. It takes time in proportion to the size of data, whatever that holds.
+// reports the rest. It takes time in proportion to the size of data, whatever that holds, and does not decode what is Oversized.
 func DecodeLeniently(data []byte, target any) DecodeReport {
-	var report DecodeReport
-	if err := report.decode(data, target); err != nil {
+	rest, oversized := splitOversized(data)
+	report := DecodeReport{BadValues: oversized}
+	if err := report.decode(rest, target); err != nil {
 		report.BadValues = append(report.BadValues, BadValue{Raw: string(data), Problem: err.Error()})
 	}
 	return report
@@ -100,6 +101,9 @@ func parseTree(data []byte) (any, error) {
 	return tree, err
 }
 
+// maxKeyShown keeps a huge key from being copied into the path of every value below it.
+const maxKeyShown = 512
+
 // sift returns node with null in place of every value that does not fit its part of the type.
 func (r *DecodeReport) sift(node any, t reflect.Type, path []string, field string) any {
 	if node == nil {
@@ -127,7 +131,7 @@ func (r *DecodeReport) sift(node any, t reflect.Type, path []string, field strin
 		}
 	case !opaque && isObject && t.Kind() == reflect.Map:
 		for _, key := range slices.Sorted(maps.Keys(object)) {
-			object[key] = r.sift(object[key], t.Elem(), append(path, key), field+"["+key+"]")
+			object[key] = r.sift(object[key], t.Elem(), append(path, key), fmt.Sprintf("%s[%.*s]", field, maxKeyShown, key))
 		}
 	case !opaque && isList && t.Kind() == reflect.Slice:
 		for i := range list {
