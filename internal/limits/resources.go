@@ -24,6 +24,9 @@ var (
 	otherBound = bound{pod: resource.MustParse("64Ti"), total: resource.MustParse("1Pi")}
 )
 
+// maxResourceNames bounds the sums that a resource's status and events repeat.
+const maxResourceNames = 100
+
 func boundOf(name corev1.ResourceName) bound {
 	if name == corev1.ResourceCPU {
 		return cpuBound
@@ -37,6 +40,8 @@ type Violation struct {
 	Container string
 	// Field leads to the amount from the container, or else from the pod's spec. It is nil for a sum.
 	Field *field.Path
+	// Limit says that the amount is a limit.
+	Limit bool
 	// Resource is what the amount counts.
 	Resource corev1.ResourceName
 	// Total says that one pod is in range, and only all of them together are not.
@@ -64,6 +69,9 @@ func CheckResources(spec *corev1.PodSpec, count int32) []Violation {
 	}
 	var found []Violation
 	requests := podRequests(spec)
+	if len(requests) > maxResourceNames {
+		return []Violation{{Problem: fmt.Sprintf("one pod requests %d resources, and may request at most %d", len(requests), maxResourceNames)}}
+	}
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		each, most := requests[name], boundOf(name)
 		total := each.DeepCopy()
@@ -82,17 +90,18 @@ func CheckResources(spec *corev1.PodSpec, count int32) []Violation {
 
 func checkAmounts(spec *corev1.PodSpec) []Violation {
 	var found []Violation
-	check := func(container string, path *field.Path, amounts corev1.ResourceList) {
+	check := func(container string, path *field.Path, limit bool, amounts corev1.ResourceList) {
 		for _, name := range slices.Sorted(maps.Keys(amounts)) {
 			if most := boundOf(name).pod; !within(amounts[name], most) {
-				problem := "must be between 0 and " + most.String()
-				found = append(found, Violation{Container: container, Field: path.Key(string(name)), Resource: name, Problem: problem})
+				found = append(found, Violation{
+					Container: container, Field: path.Key(string(name)), Limit: limit, Resource: name, Problem: "must be between 0 and " + most.String(),
+				})
 			}
 		}
 	}
 	checkBoth := func(container string, resources *corev1.ResourceRequirements) {
-		check(container, field.NewPath("resources", "requests"), resources.Requests)
-		check(container, field.NewPath("resources", "limits"), resources.Limits)
+		check(container, field.NewPath("resources", "requests"), false, resources.Requests)
+		check(container, field.NewPath("resources", "limits"), true, resources.Limits)
 	}
 	for _, container := range slices.Concat(spec.Containers, spec.InitContainers) {
 		checkBoth(container.Name, &container.Resources)
@@ -100,7 +109,7 @@ func checkAmounts(spec *corev1.PodSpec) []Violation {
 	if spec.Resources != nil {
 		checkBoth("", spec.Resources)
 	}
-	check("", field.NewPath("overhead"), spec.Overhead)
+	check("", field.NewPath("overhead"), false, spec.Overhead)
 	return found
 }
 
@@ -113,15 +122,20 @@ func within(amount, most resource.Quantity) bool {
 // podRequests is what one pod requests, once every limit without a request has become one too.
 func podRequests(spec *corev1.PodSpec) corev1.ResourceList {
 	pod := &corev1.Pod{Spec: *spec.DeepCopy()}
-	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
-		for i := range containers {
-			RequestWhatIsLimited(&containers[i].Resources)
-		}
-	}
+	DefaultRequests(&pod.Spec)
 	if pod.Spec.Resources != nil {
 		RequestWhatIsLimited(pod.Spec.Resources)
 	}
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+}
+
+// DefaultRequests applies RequestWhatIsLimited to every container of a pod.
+func DefaultRequests(spec *corev1.PodSpec) {
+	for _, containers := range [][]corev1.Container{spec.Containers, spec.InitContainers} {
+		for i := range containers {
+			RequestWhatIsLimited(&containers[i].Resources)
+		}
+	}
 }
 
 // RequestWhatIsLimited applies the API server's default: a limit without a request is also the request.

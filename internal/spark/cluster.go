@@ -64,6 +64,9 @@ type clusterResolver struct {
 
 // ResolveCluster plans a standalone cluster. It returns either a plan or the reasons, by field, why it cannot run.
 func ResolveCluster(cluster *apachev1.SparkCluster, queued bool) (*ClusterPlan, field.ErrorList) {
+	if errs := CheckSize(specPath, cluster.Spec); len(errs) > 0 {
+		return nil, errs
+	}
 	c := &clusterResolver{
 		resolver: newResolver(&v1beta2.SparkApplication{ObjectMeta: cluster.ObjectMeta}, Options{}, Run{Queued: queued}),
 		cluster:  cluster,
@@ -81,27 +84,19 @@ func ResolveCluster(cluster *apachev1.SparkCluster, queued bool) (*ClusterPlan, 
 	} else {
 		c.check(namePath, cluster.Name, validation.IsDNS1035Label(cluster.Name))
 	}
-	c.limit(specPath.Child("sparkConf"), len(cluster.Spec.SparkConf), maxConfKeys)
-	c.limit(c.conf.origin(pullSecretsKey), len(splitList(cluster.Spec.SparkConf[pullSecretsKey])), maxListLength)
+	c.limit(field.NewPath("metadata", "labels"), len(cluster.Labels), stoker.MaxListLength)
+	c.limit(c.conf.origin(pullSecretsKey), len(splitList(cluster.Spec.SparkConf[pullSecretsKey])), stoker.MaxListLength)
 	c.master = c.loadDaemon(apachev1.RoleMaster, &cluster.Spec.MasterSpec)
 	c.worker = c.loadDaemon(apachev1.RoleWorker, &cluster.Spec.WorkerSpec.RoleSpec)
 	if len(c.errs) == 0 {
 		c.resolveCluster()
 	}
-	errs, warnings := c.report(redactorFor(cluster.Spec.SparkConf, c.master.assemble(), c.worker.assemble()))
+	errs, warnings := c.report(func() redactor { return clusterRedactor(cluster) })
 	if len(errs) > 0 {
 		return nil, errs
 	}
 	c.result.Warnings = warnings
 	return c.result, nil
-}
-
-// ClusterRedactor is Redactor for a standalone cluster.
-func ClusterRedactor(cluster *apachev1.SparkCluster) func(string) string {
-	var master, worker appsv1.StatefulSetSpec
-	cluster.Spec.MasterSpec.StatefulSetSpec.Decode(&master)
-	cluster.Spec.WorkerSpec.StatefulSetSpec.Decode(&worker)
-	return redactorFor(cluster.Spec.SparkConf, master.Template, worker.Template).hide
 }
 
 func (c *clusterResolver) resolveCluster() {
@@ -125,6 +120,8 @@ func (c *clusterResolver) resolveCluster() {
 	c.launchMaster()
 	c.launchWorker()
 	plan.Master, plan.Worker = c.statefulSet(c.master, 1), c.statefulSet(c.worker, plan.Workers.Initial)
+	c.checkAmounts(c.master.role, &plan.Master.Spec.Template.Spec, 1, c.master.path)
+	c.checkAmounts(c.worker.role, &plan.Worker.Spec.Template.Spec, plan.Workers.Floor, instanceConfigPath)
 
 	plan.Properties = c.conf.values
 	configMap.Data = map[string]string{PropertiesKey: encodeProperties(plan.Properties)}
@@ -197,8 +194,10 @@ func (c *clusterResolver) fixedPort(key string, fallback int32) int32 {
 	return c.conf.integer(key, fallback, 1, 65535)
 }
 
+var instanceConfigPath = specPath.Child("clusterTolerations", "instanceConfig")
+
 func (c *clusterResolver) resolveWorkerBounds() WorkerBounds {
-	given, path := c.cluster.Spec.ClusterTolerations.InstanceConfig, specPath.Child("clusterTolerations", "instanceConfig")
+	given, path := c.cluster.Spec.ClusterTolerations.InstanceConfig, instanceConfigPath
 	least, most := given.MinWorkers, given.MaxWorkers
 	switch {
 	case min(given.InitWorkers, least, most) < 0:

@@ -69,8 +69,6 @@ func (c *clusterResolver) loadDaemon(name string, given *apachev1.RoleSpec) *dae
 		c.noteMounts(d.role, d.containerPath, d.container.VolumeMounts)
 		spec.Containers = slices.Delete(spec.Containers, chosen, chosen+1)
 	}
-	c.limit(path.Child("volumes"), len(spec.Volumes), maxListLength)
-	c.limit(d.path.Child("volumeClaimTemplates"), len(d.set.VolumeClaimTemplates), maxListLength)
 	c.dropForeignDaemonFields(d)
 	return d
 }
@@ -80,7 +78,7 @@ func (c *clusterResolver) checkDaemonSidecar(d *daemon, path *field.Path, contai
 		c.require(path.Child("image"), "only the container named %s, in which Spark runs, may leave it out", d.name)
 		return
 	}
-	c.checkContainer(d.role, path, container, names)
+	c.checkTemplateContainer(d.role, path, container, names)
 }
 
 // dropForeignDaemonFields removes what Stoker must decide.

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/stoker-operator/stoker/api/stoker"
 )
 
 // k8s starts the keys of Spark's Kubernetes backend.
@@ -118,7 +120,15 @@ func (c *conf) under(prefix string) []string {
 	return names
 }
 
-func (c *conf) list(key string) []string { return splitList(c.values[key]) }
+// list splits a value at its commas. It gives nothing for a list that is too long.
+func (c *conf) list(key string) []string {
+	entries := splitList(c.values[key])
+	if len(entries) > stoker.MaxEntries {
+		c.limit(c.origin(key), len(entries), stoker.MaxEntries)
+		return nil
+	}
+	return entries
+}
 
 // given reports whether a typed key has a value. A blank one is removed, since Spark would fail to parse it.
 func (c *conf) given(key string) bool {

@@ -35,16 +35,12 @@ type ConnectPlan struct {
 // ConnectPodName is the name of the server pod, the same for every run.
 func ConnectPodName(connect *v1alpha1.SparkConnect) string { return connect.Name + "-server" }
 
-// ConnectRedactor is Redactor for a Spark Connect server.
-func ConnectRedactor(connect *v1alpha1.SparkConnect) func(string) string {
-	server, _ := connect.Spec.Server.Template.Parse()
-	executor, _ := connect.Spec.Executor.Template.Parse()
-	return redactorFor(merged(connect.Spec.SparkConf, connect.Spec.HadoopConf), server, executor).hide
-}
-
 // ResolveConnect plans a run of a server. To Spark that is an application whose main class serves gRPC,
 // so it is resolved as one, and launched through the image's entrypoint with no shell in between.
 func ResolveConnect(connect *v1alpha1.SparkConnect, run Run) (*ConnectPlan, field.ErrorList) {
+	if errs := CheckSize(specPath, connect.Spec); len(errs) > 0 {
+		return nil, errs
+	}
 	found := &findings{}
 	r := newResolver(asApplication(connect, found), Options{}, run)
 	r.warnings = found.warnings
@@ -66,7 +62,7 @@ func ResolveConnect(connect *v1alpha1.SparkConnect, run Run) (*ConnectPlan, fiel
 		plan.Service, plan.Port = r.connectService(connect)
 	}
 	r.speakOfConnect()
-	errs, warnings := r.report(redactorFor(merged(connect.Spec.SparkConf, connect.Spec.HadoopConf), r.driver.assemble(), r.executor.assemble()))
+	errs, warnings := r.report(func() redactor { return connectRedactor(connect) })
 	if len(errs) > 0 {
 		return nil, errs
 	}

@@ -17,6 +17,13 @@ const (
 	maxMessageLength = 512
 )
 
+// Bounds on what is collected before repeats are dropped and secrets hidden.
+// One long value may be quoted by a finding for every entry of a list.
+const (
+	maxCollected       = 20 * maxFindings
+	maxCollectedLength = 8 * maxMessageLength
+)
+
 // Warning names a field that is safely ignored, or that does less than it seems to.
 type Warning struct{ Path, Message string }
 
@@ -28,21 +35,30 @@ type findings struct {
 	warnings []Warning
 }
 
+func (f *findings) add(err *field.Error) {
+	if len(f.errs) < maxCollected {
+		err.Field, err.Detail = clip(err.Field, maxCollectedLength), clip(err.Detail, maxCollectedLength)
+		f.errs = append(f.errs, err)
+	}
+}
+
 func (f *findings) warn(path *field.Path, format string, args ...any) {
-	f.warnings = append(f.warnings, Warning{Path: path.String(), Message: fmt.Sprintf(format, args...)})
+	if len(f.warnings) < maxCollected {
+		f.warnings = append(f.warnings, Warning{clip(path.String(), maxCollectedLength), clip(fmt.Sprintf(format, args...), maxCollectedLength)})
+	}
 }
 
 // refuse reports a field without quoting its value.
 func (f *findings) refuse(path *field.Path, format string, args ...any) {
-	f.errs = append(f.errs, field.Forbidden(path, fmt.Sprintf(format, args...)))
+	f.add(field.Forbidden(path, fmt.Sprintf(format, args...)))
 }
 
 func (f *findings) require(path *field.Path, format string, args ...any) {
-	f.errs = append(f.errs, field.Required(path, fmt.Sprintf(format, args...)))
+	f.add(field.Required(path, fmt.Sprintf(format, args...)))
 }
 
 func (f *findings) invalid(path *field.Path, value, format string, args ...any) {
-	f.errs = append(f.errs, field.Invalid(path, value, fmt.Sprintf(format, args...)))
+	f.add(field.Invalid(path, clip(value, maxCollectedLength), fmt.Sprintf(format, args...)))
 }
 
 // check reports the result of one of Kubernetes' validation functions, and says whether it passed.
@@ -59,12 +75,16 @@ func (f *findings) refuseBadValues(root *field.Path, values []stoker.BadValue) {
 		if value.Field != "" {
 			path = root.Child(value.Field)
 		}
-		f.errs = append(f.errs, field.TypeInvalid(path, field.OmitValueType{}, value.Problem))
+		f.add(field.TypeInvalid(path, field.OmitValueType{}, value.Problem))
 	}
 }
 
 // report returns the findings without repeats or secrets, and bounded in number and length.
-func (f *findings) report(secrets redactor) (field.ErrorList, []Warning) {
+func (f *findings) report(findSecrets func() redactor) (field.ErrorList, []Warning) {
+	if len(f.errs) == 0 && len(f.warnings) == 0 {
+		return nil, nil
+	}
+	secrets := findSecrets()
 	var errs field.ErrorList
 	var warnings []Warning
 	seen := map[string]bool{}

@@ -82,7 +82,7 @@ func TestRefusals(t *testing.T) {
 		{confPatch("spark.driver.resource.gpu.amount", "1"), "spec.sparkConf[spark.driver.resource.gpu.vendor]", "Required"},
 		{confPatch(k8s+"driver.volumes.nfs.a.mount.path", "/a"), "spec.sparkConf[" + k8s + "driver.volumes.nfs.a.options.path]", "Required"},
 		key(localDirKey, strings.Repeat("/a,", 100_000), "at most 1000"),
-		{`executor: {env: [` + strings.Repeat("{name: A},", maxListLength+1) + `]}`, "spec.executor.env", "at most 1000"},
+		{`executor: {env: [` + strings.Repeat("{name: A},", 1000+1) + `]}`, "spec.executor.env", "at most 1000"},
 		{`executor: {template: {spec: {volumes: [{name: a}, {name: a}]}}}`, "spec.executor.template.spec.volumes[1].name", "earlier volume"},
 		{confPatch("spark.big", strings.Repeat("a", maxConfSize)), "spec.sparkConf", "ConfigMap"},
 	} {

@@ -1,29 +1,36 @@
 package spark
 
 import (
+	"encoding/json"
+
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/stoker-operator/stoker/api/stoker"
 )
 
-// Bounds on the size of a spec. Merging its lists takes quadratic time, and one tenant must not stall the others.
-const (
-	maxListLength = 1000
-	maxConfKeys   = 5000
-)
+// CheckSize refuses the fields of a spec that are beyond the limits on size. An application's spec is checked as it is decoded.
+func CheckSize[T any](path *field.Path, spec T) field.ErrorList {
+	data, err := json.Marshal(spec)
+	if err != nil {
+		return field.ErrorList{field.InternalError(path, err)}
+	}
+	var found findings
+	found.refuseBadValues(path, stoker.Oversized(data))
+	errs, _ := found.report(func() redactor { return redactorOf(nil) })
+	return errs
+}
 
 func (f *findings) limit(path *field.Path, length, most int) {
 	if length > most {
-		f.errs = append(f.errs, field.TooMany(path, length, most))
+		f.add(field.TooMany(path, length, most))
 	}
 }
 
+// checkLengths bounds the lists that are merged from several fields, which takes quadratic time.
 func (r *resolver) checkLengths() {
-	r.limit(specPath.Child("sparkConf"), len(r.spec.SparkConf), maxConfKeys)
-	r.limit(specPath.Child("hadoopConf"), len(r.spec.HadoopConf), maxConfKeys)
-	r.limit(volumesPath, len(r.spec.Volumes), maxListLength)
-	r.limit(specPath.Child("driverIngressOptions"), len(r.spec.DriverIngressOptions), maxListLength)
-	r.limit(specPath.Child("imagePullSecrets"), len(splitList(r.spec.ImagePullSecrets...)), maxListLength)
+	r.limit(specPath.Child("imagePullSecrets"), len(splitList(r.spec.ImagePullSecrets...)), stoker.MaxListLength)
 	for _, key := range []string{localDirKey, pullSecretsKey} {
-		r.limit(r.conf.origin(key), len(splitList(r.spec.SparkConf[key])), maxListLength)
+		r.limit(r.conf.origin(key), len(splitList(r.spec.SparkConf[key])), stoker.MaxListLength)
 	}
 	for _, role := range r.roles() {
 		fields, pod := role.spec, role.pod.Spec
@@ -40,8 +47,7 @@ func (r *resolver) checkLengths() {
 			"hostAliases":    len(fields.HostAliases) + len(pod.HostAliases),
 		}
 		for _, name := range sortedKeys(lengths) {
-			r.limit(role.path.Child(name), lengths[name], maxListLength)
+			r.limit(role.path.Child(name), lengths[name], stoker.MaxListLength)
 		}
-		r.limit(role.path.Child("template", "spec", "volumes"), len(pod.Volumes), maxListLength)
 	}
 }

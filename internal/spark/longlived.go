@@ -89,19 +89,3 @@ func mebibytes(quantity resource.Quantity) int64 {
 
 // heapWithin is the largest heap that fits in so many MiB together with Spark's default overhead.
 func heapWithin(total int64) int64 { return min(total-minOverhead, total*10/11) }
-
-// redactorFor hides the secret-looking values of some properties, and of the templates' environment.
-func redactorFor(properties map[string]string, templates ...corev1.PodTemplateSpec) redactor {
-	var secrets []string
-	for key, value := range properties {
-		secrets = append(secrets, secretsIn(key, value)...)
-	}
-	for _, template := range templates {
-		for _, container := range slices.Concat(template.Spec.Containers, template.Spec.InitContainers) {
-			for _, env := range container.Env {
-				secrets = append(secrets, secretsIn(env.Name, env.Value)...)
-			}
-		}
-	}
-	return redactorOf(secrets)
-}

@@ -90,7 +90,7 @@ func Resolve(app *v1beta2.SparkApplication, opts Options, run Run) (*Plan, field
 		// With a value missing, the later steps would only add misleading complaints.
 		r.resolve()
 	}
-	errs, warnings := r.report(newRedactor(app))
+	errs, warnings := r.report(func() redactor { return newRedactor(app) })
 	if len(errs) > 0 {
 		return nil, errs
 	}
@@ -151,6 +151,7 @@ func (r *resolver) resolve() {
 	r.resolveBatchScheduler()
 	r.finishDriver()
 	r.finishExecutor()
+	r.checkPlannedAmounts()
 	r.plan.Properties = r.conf.values
 	r.checkConfSize()
 }

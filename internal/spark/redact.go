@@ -7,6 +7,12 @@ import (
 	"strconv"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	apachev1 "github.com/stoker-operator/stoker/api/apache/v1"
+	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 )
 
@@ -43,16 +49,37 @@ func Redactor(app *v1beta2.SparkApplication) func(string) string {
 	return newRedactor(app).hide
 }
 
+// ConnectRedactor is Redactor for a Spark Connect server.
+func ConnectRedactor(connect *v1alpha1.SparkConnect) func(string) string {
+	return connectRedactor(connect).hide
+}
+
+// ClusterRedactor is Redactor for a standalone cluster.
+func ClusterRedactor(cluster *apachev1.SparkCluster) func(string) string {
+	return clusterRedactor(cluster).hide
+}
+
+func connectRedactor(connect *v1alpha1.SparkConnect) redactor {
+	return newRedactor(asApplication(connect, &findings{}))
+}
+
+func clusterRedactor(cluster *apachev1.SparkCluster) redactor {
+	secrets := secretsInMaps(cluster.Spec.SparkConf)
+	for _, given := range []*stoker.Object{cluster.Spec.MasterSpec.StatefulSetSpec, cluster.Spec.WorkerSpec.StatefulSetSpec} {
+		var set appsv1.StatefulSetSpec
+		given.Decode(&set)
+		secrets = append(secrets, secretsInContainers(set.Template.Spec.Containers, set.Template.Spec.InitContainers)...)
+	}
+	return redactorOf(secrets)
+}
+
 func newRedactor(app *v1beta2.SparkApplication) redactor {
 	spec := &app.Spec
-	var secrets []string
-	for _, values := range []map[string]string{spec.SparkConf, spec.HadoopConf, spec.Driver.EnvVars, spec.Executor.EnvVars} {
-		for key, value := range values {
-			secrets = append(secrets, secretsIn(key, value)...)
-		}
-	}
-	for _, env := range slices.Concat(spec.Driver.Env, spec.Executor.Env) {
-		secrets = append(secrets, secretsIn(env.Name, env.Value)...)
+	secrets := secretsInMaps(spec.SparkConf, spec.HadoopConf, spec.Driver.EnvVars, spec.Executor.EnvVars)
+	for _, role := range []*v1beta2.SparkPodSpec{&spec.Driver.SparkPodSpec, &spec.Executor.SparkPodSpec} {
+		template, _ := role.Template.Parse()
+		secrets = append(secrets, secretsInContainers(
+			[]corev1.Container{{Env: role.Env}}, role.Sidecars, role.InitContainers, template.Spec.Containers, template.Spec.InitContainers)...)
 	}
 	others := []string{text(spec.MainApplicationFile), text(spec.Driver.JavaOptions), text(spec.Executor.JavaOptions)}
 	deps := spec.Deps
@@ -60,6 +87,29 @@ func newRedactor(app *v1beta2.SparkApplication) redactor {
 		secrets = append(secrets, secretsIn("", value)...)
 	}
 	return redactorOf(secrets)
+}
+
+func secretsInMaps(maps ...map[string]string) []string {
+	var secrets []string
+	for _, values := range maps {
+		for key, value := range values {
+			secrets = append(secrets, secretsIn(key, value)...)
+		}
+	}
+	return secrets
+}
+
+func secretsInContainers(lists ...[]corev1.Container) []string {
+	var secrets []string
+	for _, container := range slices.Concat(lists...) {
+		for _, env := range container.Env {
+			secrets = append(secrets, secretsIn(env.Name, env.Value)...)
+		}
+		for _, word := range slices.Concat(container.Command, container.Args) {
+			secrets = append(secrets, secretsIn("", word)...)
+		}
+	}
+	return secrets
 }
 
 func looksSecret(key, value string) bool {

@@ -20,7 +20,10 @@ const (
 	minHeap     = 450
 )
 
-const overheadFactorKey = k8s + "memoryOverheadFactor"
+const (
+	overheadFactorKey = k8s + "memoryOverheadFactor"
+	offHeapKey        = "spark.memory.offHeap.size"
+)
 
 func (r *resolver) resolveResources(language language) {
 	// Executors get the larger factor of a script only through this key.
@@ -141,7 +144,6 @@ func (c *conf) podMemory(role string, language language) (total, overhead int64)
 	if c.has(prefix + "minMemoryOverhead") {
 		c.setDefault(prefix+"memoryOverhead", formatSize(overhead))
 	}
-	const offHeapKey = "spark.memory.offHeap.size"
 	if offHeap := c.size(offHeapKey, 0, 1); c.boolean("spark.memory.offHeap.enabled") {
 		if offHeap == 0 {
 			c.require(c.origin(offHeapKey), "must be at least 1m when off-heap memory is enabled; a bare number here means bytes")
@@ -218,19 +220,4 @@ func (r *resolver) addDevices(role *role, from *field.Path, name string, count i
 	role.container.Resources.Requests[corev1.ResourceName(name)] = quantity
 	role.container.Resources.Limits[corev1.ResourceName(name)] = quantity
 	return true
-}
-
-// requestWhatIsLimited applies the API server's default, so that quota is computed from what the pod will request.
-func requestWhatIsLimited(containers []corev1.Container) {
-	for i := range containers {
-		resources := &containers[i].Resources
-		for name, limit := range resources.Limits {
-			if resources.Requests == nil {
-				resources.Requests = corev1.ResourceList{}
-			}
-			if _, ok := resources.Requests[name]; !ok {
-				resources.Requests[name] = limit
-			}
-		}
-	}
 }

@@ -109,8 +109,8 @@ func TestAllocation(t *testing.T) {
 		"the user's limits": {`sparkConf: {spark.executor.maxNumFailures: "7", spark.kubernetes.allocation.maxPendingPods: "2"}`,
 			Allocation{1, 1, 1, false, 0, 0}, map[string]string{"spark.executor.maxNumFailures": "7", k8s + "allocation.maxPendingPods": "2"}},
 		"failures that expire": {`sparkConf: {spark.executor.failuresValidityInterval: 5MIN}`, Allocation{1, 1, 1, false, 3, 5 * time.Minute}, nil},
-		"no overflow": {`executor: {instances: 2147483647}`, Allocation{unbounded, unbounded, unbounded, false, unbounded, 0},
-			map[string]string{k8s + "allocation.maxPendingPods": "2147483647"}},
+		"no overflow": {`executor: {instances: 2147483647, minInstances: 1}`,
+			Allocation{1, unbounded, unbounded, false, unbounded, 0}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			queued := launchOf(t, application(t, c.patch), Options{}, Run{Queued: true})

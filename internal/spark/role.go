@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/limits"
 )
 
 // role is the driver pod or the executor pod while it is being built.
@@ -21,6 +22,8 @@ type role struct {
 	pod           corev1.PodTemplateSpec
 	container     corev1.Container
 	containerPath *field.Path
+	// templateContainers are the paths of the template's other containers, by name.
+	templateContainers map[string]*field.Path
 	// mountOrigins are the fields that asked for each volume, for a complaint if it does not exist.
 	mountOrigins map[string]*field.Path
 	// mountIndex finds a mount of the Spark container by its path. Mounts are only appended, so it catches up on use.
@@ -38,11 +41,12 @@ func newRole(name string, spec *v1beta2.SparkPodSpec) *role {
 	path := specPath.Child(name)
 	return &role{
 		name: name, path: path, spec: spec,
-		containerPath:   path.Child("template", "spec", "containers").Index(0),
-		mountIndex:      map[string]int{},
-		mountOrigins:    map[string]*field.Path{},
-		volumesFromConf: map[string]string{},
-		envFromConf:     sets.New[string](),
+		containerPath:      path.Child("template", "spec", "containers").Index(0),
+		templateContainers: map[string]*field.Path{},
+		mountIndex:         map[string]int{},
+		mountOrigins:       map[string]*field.Path{},
+		volumesFromConf:    map[string]string{},
+		envFromConf:        sets.New[string](),
 	}
 }
 
@@ -58,8 +62,8 @@ func (r *role) containerName() string { return "spark-kubernetes-" + r.name }
 func (r *role) assemble() corev1.PodTemplateSpec {
 	pod := r.pod.DeepCopy()
 	pod.Spec.Containers = slices.Insert(pod.Spec.Containers, 0, *r.container.DeepCopy())
-	requestWhatIsLimited(pod.Spec.Containers)
-	requestWhatIsLimited(pod.Spec.InitContainers)
+	// Quota is computed from what the pod will request.
+	limits.DefaultRequests(&pod.Spec)
 	return *pod
 }
 
@@ -78,6 +82,8 @@ func (r *resolver) loadTemplates() {
 		r.checkVolumeNames(path.Child("spec", "volumes"), template.Spec.Volumes)
 		r.dropForeignTemplateFields(role, path)
 		r.takeSparkContainer(role, path.Child("spec"))
+		// Later steps compute with the template's amounts, and could no longer tell them from the other fields'.
+		r.checkAmounts(role, new(role.assemble().Spec), 1, role.path)
 	}
 }
 
@@ -133,11 +139,11 @@ func (r *resolver) takeSparkContainer(role *role, path *field.Path) {
 		if i == chosen {
 			r.noteMounts(role, role.containerPath, container.VolumeMounts)
 		} else {
-			r.checkContainer(role, path.Child("containers").Index(i), container, names)
+			r.checkTemplateContainer(role, path.Child("containers").Index(i), container, names)
 		}
 	}
 	for i, container := range spec.InitContainers {
-		r.checkContainer(role, path.Child("initContainers").Index(i), container, names)
+		r.checkTemplateContainer(role, path.Child("initContainers").Index(i), container, names)
 	}
 
 	if len(spec.Containers) > 0 {
@@ -148,6 +154,11 @@ func (r *resolver) takeSparkContainer(role *role, path *field.Path) {
 	if len(role.container.Args) > 0 && len(role.container.Command) == 0 {
 		r.warn(role.containerPath.Child("args"), "come before Spark's own, so a stock Spark image runs them instead of Spark")
 	}
+}
+
+func (r *resolver) checkTemplateContainer(role *role, path *field.Path, container corev1.Container, names sets.Set[string]) {
+	role.templateContainers[container.Name] = path
+	r.checkContainer(role, path, container, names)
 }
 
 func (r *role) renameSparkContainer() {
