@@ -1,4 +1,5 @@
-// Package fairqueue is a work queue that serves namespaces in turn, so that one tenant's backlog does not delay another's job.
+// Package fairqueue is a work queue that serves namespaces in turn and lets none hold every worker, so that one
+// tenant's backlog does not delay another's job.
 package fairqueue
 
 import (
@@ -24,43 +25,37 @@ func ControllerOptions() controller.Options {
 }
 
 func newQueue(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
-	fair := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[reconcile.Request]{
-		Name: name, Queue: &roundRobin{waiting: map[string][]reconcile.Request{}},
-	})
+	fair := &queue{turns: newTurns()}
+	fair.Typed = workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[reconcile.Request]{Name: name, Queue: fair.turns})
 	return workqueue.NewTypedRateLimitingQueueWithConfig(limiter, workqueue.TypedRateLimitingQueueConfig[reconcile.Request]{
 		DelayingQueue: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[reconcile.Request]{Name: name, Queue: fair}),
 	})
 }
 
-// roundRobin orders the work. The work queue around it locks, and drops duplicates.
-type roundRobin struct {
-	turns   []string
-	waiting map[string][]reconcile.Request
-	length  int
+// queue makes a worker wait, even while there is work, if that work's namespace may take no further worker.
+type queue struct {
+	*workqueue.Typed[reconcile.Request]
+	turns *turns
 }
 
-func (*roundRobin) Touch(reconcile.Request) {}
-
-func (r *roundRobin) Len() int { return r.length }
-
-func (r *roundRobin) Push(request reconcile.Request) {
-	if len(r.waiting[request.Namespace]) == 0 {
-		r.turns = append(r.turns, request.Namespace)
+func (q *queue) Get() (request reconcile.Request, shutdown bool) {
+	if !q.turns.pick() {
+		return reconcile.Request{}, true
 	}
-	r.waiting[request.Namespace] = append(r.waiting[request.Namespace], request)
-	r.length++
+	return q.Typed.Get()
 }
 
-func (r *roundRobin) Pop() reconcile.Request {
-	namespace := r.turns[0]
-	requests := r.waiting[namespace]
-	r.turns = r.turns[1:]
-	if len(requests) > 1 {
-		r.waiting[namespace] = requests[1:]
-		r.turns = append(r.turns, namespace)
-	} else {
-		delete(r.waiting, namespace)
-	}
-	r.length--
-	return requests[0]
+func (q *queue) Done(request reconcile.Request) {
+	q.Typed.Done(request)
+	q.turns.release(request.Namespace)
+}
+
+func (q *queue) ShutDown() {
+	q.turns.close()
+	q.Typed.ShutDown()
+}
+
+func (q *queue) ShutDownWithDrain() {
+	q.turns.close()
+	q.Typed.ShutDownWithDrain()
 }
