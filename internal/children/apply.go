@@ -20,7 +20,7 @@ import (
 
 const fieldManager = "stoker"
 
-// Apply is Ensure for a child that must keep its identity through edits, such as a Service with its
+// Apply is Create for a child that must keep its identity through edits, such as a Service with its
 // address: one with other content is changed in place. The metadata of its kind must be cached.
 func (f Family) Apply(ctx context.Context, object client.Object) error {
 	kind, err := f.Client.GroupVersionKindFor(object)

@@ -6,17 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/digest"
 	"github.com/stoker-operator/stoker/internal/owner"
 )
 
@@ -37,14 +34,17 @@ const DigestAnnotation = stoker.Prefix + "digest"
 // ErrNameTaken means that an object of the wanted name belongs to somebody else.
 var ErrNameTaken = errors.New("already exists and belongs to something else")
 
-// ErrInUse means that a child has other content than is wanted now, and that a pod already relies on it.
-var ErrInUse = errors.New("is in use by a pod")
-
 // Metadata returns the empty object that stands for a cached kind.
 func Metadata(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
 	object := &metav1.PartialObjectMetadata{}
 	object.SetGroupVersionKind(kind)
 	return object
+}
+
+func metadataList(kind schema.GroupVersionKind) *metav1.PartialObjectMetadataList {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	return list
 }
 
 // Family is the children of one resource.
@@ -55,44 +55,35 @@ type Family struct {
 	Owner  owner.Ref
 }
 
-// Ensure creates the object. One that an earlier pass made with the same content is kept, one with
-// other content is replaced, and somebody else's gives ErrNameTaken. For one of Kinds that is in the
-// cache as wanted, it makes no request.
-func (f Family) Ensure(ctx context.Context, object client.Object) error {
-	return f.ensure(ctx, object, func(context.Context) (bool, error) { return true, nil })
-}
-
-// EnsureBeforePod is Ensure for the objects that a pod is about to rely on. An earlier pass may have made the pod
-// too and lost its status write, so it replaces one only if noPod says yes, and otherwise gives ErrInUse.
-func (f Family) EnsureBeforePod(ctx context.Context, objects []client.Object, noPod func(context.Context) (bool, error)) error {
+// Missing marks the objects with their content, and returns those that the cache does not show as wanted. It makes no request.
+func (f Family) Missing(ctx context.Context, objects []client.Object) ([]client.Object, error) {
+	var missing []client.Object
 	for _, object := range objects {
-		err := f.ensure(ctx, object, noPod)
-		if _, isClaim := object.(*corev1.PersistentVolumeClaim); isClaim && errors.Is(err, ErrNameTaken) {
-			continue // The user named a claim that exists: it is theirs to mount.
+		if err := Mark(object); err != nil {
+			return nil, err
 		}
+		kind, err := f.Client.GroupVersionKindFor(object)
 		if err != nil {
-			return err
+			return nil, fmt.Errorf("creating %s: %w", object.GetName(), err)
+		}
+		cached := Metadata(kind)
+		if !slices.Contains(Kinds, kind) || f.Client.Get(ctx, client.ObjectKeyFromObject(object), cached) != nil || !f.Current(cached, object) {
+			missing = append(missing, object)
 		}
 	}
-	return nil
+	return missing, nil
 }
 
-func (f Family) ensure(ctx context.Context, object client.Object, unused func(context.Context) (bool, error)) error {
-	content, err := digest.OfJSON(object)
-	if err != nil {
-		return err
-	}
-	annotations := map[string]string{DigestAnnotation: content}
-	maps.Copy(annotations, object.GetAnnotations())
-	object.SetAnnotations(annotations)
+// Create creates an object that Missing returned. One that an earlier pass made with the same content is kept, one
+// with other content is replaced, and somebody else's gives ErrNameTaken.
+func (f Family) Create(ctx context.Context, object client.Object) error {
+	return f.create(ctx, object, func(context.Context) (bool, error) { return true, nil })
+}
 
+func (f Family) create(ctx context.Context, object client.Object, unused func(context.Context) (bool, error)) error {
 	kind, err := f.Client.GroupVersionKindFor(object)
 	if err != nil {
 		return fmt.Errorf("creating %s: %w", object.GetName(), err)
-	}
-	if cached := Metadata(kind); slices.Contains(Kinds, kind) &&
-		f.Client.Get(ctx, client.ObjectKeyFromObject(object), cached) == nil && f.Owner.Controls(cached) && upToDate(cached, object) {
-		return nil
 	}
 	if err = f.Client.Create(ctx, object); apierrors.IsAlreadyExists(err) {
 		err = f.keepOrReplace(ctx, object, Metadata(kind), unused)
@@ -140,8 +131,7 @@ func (f Family) CheckOwner(existing metav1.Object) error {
 
 // List returns the cached children of one of Kinds. They are shared with the cache: never change them.
 func (f Family) List(ctx context.Context, kind schema.GroupVersionKind) ([]*metav1.PartialObjectMetadata, error) {
-	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	list := metadataList(kind)
 	if err := f.Client.List(ctx, list, f.Owner.Children()...); err != nil {
 		return nil, fmt.Errorf("listing %ss: %w", kind.Kind, err)
 	}
@@ -155,19 +145,23 @@ func (f Family) List(ctx context.Context, kind schema.GroupVersionKind) ([]*meta
 	return owned, nil
 }
 
-// Sweep deletes the cached children of the given kinds that are no longer wanted.
+// Sweep deletes one batch of the cached children of the given kinds that are no longer wanted.
 func (f Family) Sweep(ctx context.Context, unwanted func(metav1.Object) bool, kinds ...schema.GroupVersionKind) error {
+	left := BatchSize
 	for _, kind := range kinds {
 		owned, err := f.List(ctx, kind)
 		if err != nil {
 			return err
 		}
 		for _, child := range owned {
-			if !unwanted(child) {
+			if !unwanted(child) || child.DeletionTimestamp != nil {
 				continue
 			}
 			if err := f.Delete(ctx, child); err != nil {
 				return err
+			}
+			if left--; left == 0 {
+				return nil
 			}
 		}
 	}

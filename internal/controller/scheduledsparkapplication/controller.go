@@ -57,7 +57,8 @@ func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (t
 	t.conclude()
 	saveErr := r.save(ctx, t, published)
 	if saveErr == nil {
-		saveErr = deleteRuns(ctx, r.env.Client, t.surplus)
+		// Their going wakes the pass that deletes the next batch.
+		saveErr = deleteRuns(ctx, r.env.Client, batchOf(t.surplus))
 	}
 	return t.out.Wake(), errors.Join(fireErr, saveErr, r.publish(ctx, t, published))
 }

@@ -3,6 +3,7 @@ package scheduledsparkapplication
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -38,9 +39,8 @@ func decide(schedule *v1beta2.ScheduledSparkApplication, labelled []*v1beta2.Spa
 	t := &turn{saved: schedule, status: schedule.Status.DeepCopy()}
 	t.runs = slices.DeleteFunc(labelled, func(run *v1beta2.SparkApplication) bool { return !schedule.Owns(run) })
 	t.out = report.New(&stoker.Progress{Conditions: t.status.Conditions, Timeline: t.status.Timeline}, now)
-	t.out.Redact = func(text string) string {
-		return spark.Redactor(&v1beta2.SparkApplication{Spec: schedule.Spec.Template})(text)
-	}
+	redactor := sync.OnceValue(func() func(string) string { return spark.Redactor(&v1beta2.SparkApplication{Spec: schedule.Spec.Template}) })
+	t.out.Redact = func(text string) string { return redactor()(text) }
 	t.out.Observed(schedule.Generation)
 
 	// A run whose tick status does not show was made by a pass that could not save.

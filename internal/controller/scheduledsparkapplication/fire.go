@@ -35,7 +35,10 @@ func (t *turn) fire(ctx context.Context, env pass.Env) error {
 	run := NewRun(t.saved, t.due)
 	var err error
 	if t.saved.Spec.ConcurrencyPolicy == v1beta2.ConcurrencyReplace && len(active) > 0 {
-		err = t.makeWay(ctx, env.Client, run, active)
+		err = t.makeWay(ctx, env.Client, run, batchOf(active))
+		if err == nil && len(t.runsThatAre(unfinished)) > 0 {
+			return nil // The tick stays due, and the deletions wake the next pass.
+		}
 	}
 	if err == nil {
 		err = env.Client.Create(ctx, run)

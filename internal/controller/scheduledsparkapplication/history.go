@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/children"
 )
 
 const (
@@ -88,6 +89,10 @@ func names(runs []*v1beta2.SparkApplication) []string {
 		listed = append(listed, run.Name)
 	}
 	return listed
+}
+
+func batchOf(runs []*v1beta2.SparkApplication) []*v1beta2.SparkApplication {
+	return runs[:min(len(runs), children.BatchSize)]
 }
 
 // deleteRuns spares a run that has changed since it was read: it may have just finished, or been rerun.

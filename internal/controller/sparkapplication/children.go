@@ -24,38 +24,76 @@ import (
 
 const podGroupKind = "PodGroup"
 
-// expose creates the UI Service, the Ingresses and the disruption budget. The job runs without them, so
+// expose creates one batch of the UI Service, the Ingresses and the disruption budget. The job runs without them, so
 // a refusal is only reported.
 func (t *turn) expose(ctx context.Context, objects *spark.Objects) error {
+	missing, err := t.Children.Missing(ctx, objects.After)
+	if err != nil {
+		return err
+	}
+	refused, more, err := t.createBatch(ctx, missing)
+	if err != nil {
+		return err
+	}
 	info := objects.UI
 	info.PodName = t.status.DriverInfo.PodName
 	for _, object := range objects.After {
-		err := t.Children.Ensure(ctx, object)
-		refused := apierror.Permanent(err) || apierror.QuotaFull(err) || errors.Is(err, children.ErrNameTaken)
-		if refused || apierror.Denied(err) {
-			t.Report.Notify(corev1.EventTypeWarning, v1beta2.EventExposureFailed, t.status.SubmissionID+object.GetName(), err.Error())
-		}
-		if err != nil && !refused {
-			return err
-		}
 		switch object := object.(type) {
 		case *networkingv1.Ingress:
-			if refused && object.Name == info.WebUIIngressName {
+			if refused[object] && object.Name == info.WebUIIngressName {
 				info.WebUIIngressName, info.WebUIIngressAddress = "", ""
 			}
 		case *corev1.Service:
 			if object.Name != info.WebUIServiceName {
 				continue
 			}
-			if refused {
+			if refused[object] {
 				info.WebUIServiceName, info.WebUIPort = "", 0
 			} else if info.WebUIAddress, err = t.address(ctx, object, info.WebUIPort); err != nil {
 				return err
 			}
 		}
 	}
-	t.status.DriverInfo, t.status.ExposurePending = info, false
+	t.status.DriverInfo, t.status.ExposurePending = info, more
 	return nil
+}
+
+// createBatch creates objects until it has made a batch of them, and reports whether more are left. A refused object
+// is missing again in each pass, so after a batch of refusals it gives up on the rest of that kind.
+func (t *turn) createBatch(ctx context.Context, missing []client.Object) (refused map[client.Object]bool, more bool, err error) {
+	refused = map[client.Object]bool{}
+	refusals, created := map[schema.GroupVersionKind]int{}, 0
+	for _, object := range missing {
+		kind, err := t.Client.GroupVersionKindFor(object)
+		switch {
+		case err != nil:
+			return nil, false, err
+		case refusals[kind] == children.BatchSize:
+			continue
+		case created == children.BatchSize:
+			return refused, true, nil
+		}
+		switch err := t.Children.Create(ctx, object); {
+		case err == nil:
+			created++
+		case apierror.Permanent(err), apierror.QuotaFull(err), errors.Is(err, children.ErrNameTaken):
+			refused[object] = true
+			t.warnOfExposure(object.GetName(), err.Error())
+			if refusals[kind]++; refusals[kind] == children.BatchSize {
+				t.warnOfExposure(kind.Kind, fmt.Sprintf("After %d refusals, no further %s is tried for this attempt.", refusals[kind], kind.Kind))
+			}
+		case apierror.Denied(err):
+			t.warnOfExposure(object.GetName(), err.Error())
+			return nil, false, err
+		default:
+			return nil, false, err
+		}
+	}
+	return refused, false, nil
+}
+
+func (t *turn) warnOfExposure(subject, message string) {
+	t.Report.Notify(corev1.EventTypeWarning, v1beta2.EventExposureFailed, t.status.SubmissionID+subject, message)
 }
 
 func (t *turn) address(ctx context.Context, service *corev1.Service, port int32) (string, error) {
@@ -96,11 +134,18 @@ func (t *turn) wantsDisruptionBudget() bool {
 // it mounts stays as long as it does, to be looked at.
 func (t *turn) sweep(ctx context.Context) error {
 	everything := func(metav1.Object) bool { return true }
+	// An unrecorded driver of this run may yet turn up.
+	current := spark.SubmissionID(t.app.UID, t.status.Run)
+	ofEarlierRun := func(child metav1.Object) bool { return child.GetLabels()[stoker.SubmissionIDLabel] != current }
 	if t.attemptLive() {
+		// An earlier attempt may have left more than there were passes to sweep.
+		err := t.Children.Sweep(ctx, func(child metav1.Object) bool {
+			return ofEarlierRun(child) && child.GetLabels()[stoker.SubmissionIDLabel] != t.status.SubmissionID
+		}, children.Kinds...)
 		if t.wantsDisruptionBudget() {
-			return nil
+			return err
 		}
-		return t.Children.Sweep(ctx, everything, children.DisruptionBudget)
+		return errors.Join(err, t.Children.Sweep(ctx, everything, children.DisruptionBudget))
 	}
 	if t.attemptEnded() {
 		return errors.Join(
@@ -108,9 +153,7 @@ func (t *turn) sweep(ctx context.Context) error {
 			t.deletePodGroup(ctx),
 		)
 	}
-	// An unrecorded driver of this run may yet turn up.
-	upcoming := spark.SubmissionID(t.app.UID, t.status.Run)
-	err := t.Children.Sweep(ctx, func(child metav1.Object) bool { return child.GetLabels()[stoker.SubmissionIDLabel] != upcoming }, children.Kinds...)
+	err := t.Children.Sweep(ctx, ofEarlierRun, children.Kinds...)
 	if t.state() == v1beta2.StateSuspended {
 		err = errors.Join(err, t.deletePodGroup(ctx))
 	}
