@@ -141,7 +141,7 @@ func TestAmountsAndBars(t *testing.T) {
 func TestTablesWrapAndCannotSteerTheTerminal(t *testing.T) {
 	p := &page{width: 42}
 	p.table("  ", [][]string{{"a", "", "one two three four five six seven eight nine"}, {"long", "", "\x1b[2J"}})
-	NewWithT(t).Expect(p.text.String()).To(Equal("  a     one two three four five six seven\n        eight nine\n  long  \ufffd[2J\n"))
+	NewWithT(t).Expect(p.text.String()).To(Equal("  a     one two three four five six seven\n        eight nine\n  long  \\u001b[2J\n"))
 }
 
 func TestProgressSaysNothingTwice(t *testing.T) {

@@ -7,12 +7,13 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"sigs.k8s.io/yaml"
+
+	"github.com/stoker-operator/stoker/internal/report"
 )
 
 // format is the value of -o. The empty one is text for people.
@@ -62,17 +63,7 @@ func (f *format) print(out io.Writer, data any, text func(*page)) error {
 
 // note tells the user something beside a command's result, which a broken stream must not change.
 func note(to io.Writer, layout string, args ...any) {
-	_, _ = fmt.Fprintln(to, printable(fmt.Sprintf(layout, args...)))
-}
-
-// printable keeps text from a cluster or a file from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return utf8.RuneError
-		}
-		return r
-	}, text)
+	_, _ = fmt.Fprintln(to, report.Escape(fmt.Sprintf(layout, args...)))
 }
 
 // widthOf is 0 for what is not a terminal, so that grep sees whole lines.
@@ -111,19 +102,19 @@ func (p *page) table(indent string, rows [][]string) {
 	widths := map[int]int{}
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+			widths[i] = max(widths[i], utf8.RuneCountInString(report.Escape(cell)))
 		}
 	}
 	for _, row := range rows {
 		start, last := indent, len(row)-1
 		for i, cell := range row[:last] {
 			if widths[i] > 0 {
-				start += fmt.Sprintf("%-*s  ", widths[i], cell)
+				start += fmt.Sprintf("%-*s  ", widths[i], report.Escape(cell))
 			}
 		}
 		used := utf8.RuneCountInString(start)
-		for _, line := range wrap(row[last], p.width-used) {
-			p.text.WriteString(printable(strings.TrimRight(start+line, " ")) + "\n")
+		for _, line := range wrap(report.Escape(row[last]), p.width-used) {
+			p.text.WriteString(strings.TrimRight(start+line, " ") + "\n")
 			start = strings.Repeat(" ", used)
 		}
 	}

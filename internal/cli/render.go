@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/yaml"
 
+	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/manifest"
 	"github.com/stoker-operator/stoker/internal/operator"
 	"github.com/stoker-operator/stoker/internal/spark"
@@ -157,6 +158,10 @@ func (r *renderer) render(ctx context.Context, k kind, document manifest.Documen
 	}
 	object.SetUID(cmp.Or(document.GetUID(), placeholderUID))
 	result = rendering{Source: document.Source, Kind: k.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+	// The API server's checks are slow on a huge list, and would bury this finding under one for each entry.
+	if result.addErrors(checkSize(k, object), nil); len(result.Errors) > 0 {
+		return result, nil
+	}
 	hider := spark.NewHider(object.Object)
 	if r.showSecrets {
 		hider = nil
@@ -199,6 +204,16 @@ func (r *renderer) render(ctx context.Context, k kind, document manifest.Documen
 		result.Objects = append(result.Objects, &unstructured.Unstructured{Object: content})
 	}
 	return result, nil
+}
+
+func checkSize(k kind, object *unstructured.Unstructured) field.ErrorList {
+	path := []string{"spec"}
+	if k.GroupVersionKind == v1beta2.ScheduledSparkApplicationKind {
+		path = append(path, "template")
+	}
+	// A spec that is missing or malformed is for the schema to refuse.
+	spec, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
+	return spark.CheckSize(field.NewPath(path[0], path[1:]...), spec)
 }
 
 func (r *rendering) addErrors(errs field.ErrorList, hider *spark.Hider) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -63,6 +64,7 @@ func TestRenderPrintsTheObjectsAsYAML(t *testing.T) {
 }
 
 func TestRenderFindings(t *testing.T) {
+	sidecars := "memory: 512m\n%ssidecars: [" + strings.Repeat("{}, ", 1001) + "]"
 	for name, c := range map[string]struct {
 		file, old, new, flag string
 		code                 int
@@ -83,6 +85,11 @@ func TestRenderFindings(t *testing.T) {
 		"a misspelt kind":        {"pi.yaml", "kind: SparkApplication", "kind: SparkApp", "-q", ExitFailed, "has no kind SparkApp"},
 		"a bad schedule":         {"nightly.yaml", "30 2 * * *", "TZ=x", "-q", ExitFailed, "spec.schedule: "},
 		"a bad template":         {"nightly.yaml", "memory: 512m", "memory: 100m", "-q", ExitFailed, "spec.template.driver.memory: "},
+
+		"a long list":     {"pi.yaml", "memory: 512m", fmt.Sprintf(sidecars, "    "), "-q", ExitFailed, "spec.driver.sidecars: Invalid value: must have"},
+		"in a schedule":   {"nightly.yaml", "memory: 512m", fmt.Sprintf(sidecars, "      "), "-q", ExitFailed, "spec.template.driver.sidecars: "},
+		"too much memory": {"pi.yaml", "memory: 512m", "memory: 1p", "-q", ExitFailed, "spec.driver.memory: "},
+		"a hidden letter": {"pi.yaml", "instances:", `"a\e\u202e":`, "-q", ExitOK, `spec.executor.a\u001b\u202e: is not`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)

@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	"github.com/spf13/cobra"
+
+	"github.com/stoker-operator/stoker/internal/report"
 )
 
 // The exit codes.
@@ -41,7 +43,8 @@ func Execute(ctx context.Context, commandLine []string, streams Streams) int {
 	if strings.TrimSuffix(filepath.Base(commandLine[0]), ".exe") == completer {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	streams.Err = &lockedWriter{to: streams.Err}
+	// Libraries print here too, such as the API server's warnings, which quote the manifest.
+	streams.Err = &lockedWriter{to: report.EscapingWriter{To: streams.Err}}
 	root := newRoot(streams)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)

@@ -38,15 +38,15 @@ func New(progress *stoker.Progress, now time.Time) *Report {
 // Stamp is Now as status stores it.
 func (r *Report) Stamp() metav1.Time { return metav1.NewTime(r.Now).Rfc3339Copy() }
 
-// Clean makes any text fit to be shown: without secrets, valid UTF-8 and bounded.
+// Clean makes any text fit to be shown: without secrets, escaped and bounded.
 func (r *Report) Clean(message string) string {
 	if r.Redact != nil {
 		message = r.Redact(message)
 	}
-	if len(message) > MaxMessage {
-		message = message[:MaxMessage-len("...")] + "..."
+	if message = Escape(message); len(message) > MaxMessage {
+		message = strings.ToValidUTF8(message[:MaxMessage-len("...")], "") + "..."
 	}
-	return strings.ToValidUTF8(message, "")
+	return message
 }
 
 // Condition returns the condition of that type, or a zero one.
