@@ -85,7 +85,7 @@ func ResolveCluster(cluster *apachev1.SparkCluster, queued bool) (*ClusterPlan, 
 		c.check(namePath, cluster.Name, validation.IsDNS1035Label(cluster.Name))
 	}
 	c.limit(field.NewPath("metadata", "labels"), len(cluster.Labels), stoker.MaxListLength)
-	c.limit(c.conf.origin(pullSecretsKey), len(splitList(cluster.Spec.SparkConf[pullSecretsKey])), stoker.MaxListLength)
+	c.limit(c.conf.origin(pullSecretsKey), listLength(cluster.Spec.SparkConf[pullSecretsKey]), stoker.MaxListLength)
 	c.master = c.loadDaemon(apachev1.RoleMaster, &cluster.Spec.MasterSpec)
 	c.worker = c.loadDaemon(apachev1.RoleWorker, &cluster.Spec.WorkerSpec.RoleSpec)
 	if len(c.errs) == 0 {

@@ -1,6 +1,7 @@
 package spark
 
 import (
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -122,12 +123,11 @@ func (c *conf) under(prefix string) []string {
 
 // list splits a value at its commas. It gives nothing for a list that is too long.
 func (c *conf) list(key string) []string {
-	entries := splitList(c.values[key])
-	if len(entries) > stoker.MaxEntries {
-		c.limit(c.origin(key), len(entries), stoker.MaxEntries)
+	if length := listLength(c.values[key]); length > stoker.MaxEntries {
+		c.limit(c.origin(key), length, stoker.MaxEntries)
 		return nil
 	}
-	return entries
+	return slices.Collect(splitList(c.values[key]))
 }
 
 // given reports whether a typed key has a value. A blank one is removed, since Spark would fail to parse it.
@@ -209,17 +209,31 @@ func parseBool(text string) (value, ok bool) {
 }
 
 // splitList splits comma-separated lists as Spark does: entries are trimmed, and blank ones dropped.
-func splitList(lists ...string) []string {
-	var entries []string
-	for entry := range strings.SplitSeq(strings.Join(lists, ","), ",") {
-		if entry = strings.TrimSpace(entry); entry != "" {
-			entries = append(entries, entry)
+func splitList(lists ...string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for entry := range strings.SplitSeq(strings.Join(lists, ","), ",") {
+			if entry = strings.TrimSpace(entry); entry != "" && !yield(entry) {
+				return
+			}
 		}
 	}
-	return entries
 }
 
-func joinList(entries []string) string { return strings.Join(splitList(entries...), ",") }
+func listLength(lists ...string) int {
+	length := 0
+	for range splitList(lists...) {
+		length++
+	}
+	return length
+}
+
+func joinList(entries []string) string {
+	var joined strings.Builder
+	for entry := range splitList(entries...) {
+		joined.WriteString("," + entry)
+	}
+	return strings.TrimPrefix(joined.String(), ",")
+}
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 

@@ -28,9 +28,9 @@ func (f *findings) limit(path *field.Path, length, most int) {
 
 // checkLengths bounds the lists that are merged from several fields, which takes quadratic time.
 func (r *resolver) checkLengths() {
-	r.limit(specPath.Child("imagePullSecrets"), len(splitList(r.spec.ImagePullSecrets...)), stoker.MaxListLength)
+	r.limit(specPath.Child("imagePullSecrets"), listLength(r.spec.ImagePullSecrets...), stoker.MaxListLength)
 	for _, key := range []string{localDirKey, pullSecretsKey} {
-		r.limit(r.conf.origin(key), len(splitList(r.spec.SparkConf[key])), stoker.MaxListLength)
+		r.limit(r.conf.origin(key), listLength(r.spec.SparkConf[key]), stoker.MaxListLength)
 	}
 	for _, role := range r.roles() {
 		fields, pod := role.spec, role.pod.Spec

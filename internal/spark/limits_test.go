@@ -92,6 +92,20 @@ func TestFindingsDoNotMultiplyALongValue(t *testing.T) {
 	g.Expect(after.HeapAlloc).To(BeNumerically("<", before.HeapAlloc+20<<20))
 }
 
+func TestOneLongValueIsCheapToResolve(t *testing.T) {
+	for name, patch := range map[string]string{
+		"list entries": confPatch("spark.jars", strings.Repeat("a,", 450_000)),
+		"secrets":      confPatch("no.spark.key", repeated(80_000, "pwd=#!")),
+	} {
+		app := application(t, patch)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		Resolve(app, Options{}, Run{})
+		runtime.ReadMemStats(&after)
+		NewWithT(t).Expect((after.TotalAlloc-before.TotalAlloc)>>20).To(BeNumerically("<", 25), "MiB for %s", name)
+	}
+}
+
 func TestRedactionCoversEveryContainer(t *testing.T) {
 	app := application(t, `
 		driver: {sidecars: [{env: [{name: TOKEN, value: in-sidecar}], args: [--password=in-argument]}],

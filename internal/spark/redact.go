@@ -25,6 +25,8 @@ const (
 	minTracedLength = 8
 	// A long secret is hidden in pieces. That bounds the time to search for it, and finds it in a message that was cut short.
 	secretPieceLength = 64
+	// maxSecrets bounds the memory of a search for all of them at once. One value can embed a hundred thousand.
+	maxSecrets = 10_000
 )
 
 var (
@@ -122,15 +124,17 @@ func secretsIn(key, value string) []string {
 	if looksSecret(key, value) {
 		secrets = append(secrets, strings.TrimSpace(value))
 	}
-	for _, match := range embeddedSecret.FindAllStringSubmatch(value, -1) {
+	for _, match := range embeddedSecret.FindAllStringSubmatch(value, maxSecrets) {
 		secrets = append(secrets, match[1]+match[2])
 	}
 	return secrets
 }
 
 func redactorOf(secrets []string) redactor {
+	slices.SortFunc(secrets, longestFirst)
+	secrets = slices.Compact(secrets)
 	var spellings []string
-	for _, secret := range secrets {
+	for _, secret := range secrets[:min(len(secrets), maxSecrets)] {
 		for piece := range slices.Chunk([]rune(secret), secretPieceLength) {
 			if len(piece) >= minSecretLength {
 				// The API server quotes the values that it refuses.
@@ -140,7 +144,7 @@ func redactorOf(secrets []string) redactor {
 		}
 	}
 	// Longest first, so that a secret which starts with another is hidden whole.
-	slices.SortFunc(spellings, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	slices.SortFunc(spellings, longestFirst)
 	var pairs, short []string
 	for _, spelling := range slices.Compact(spellings) {
 		if len(spelling) < minTracedLength && dottedName.FindString(spelling) == spelling {
@@ -151,6 +155,8 @@ func redactorOf(secrets []string) redactor {
 	}
 	return redactor{long: strings.NewReplacer(pairs...), short: short}
 }
+
+func longestFirst(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
 
 func (r redactor) hide(text string) string {
 	text = r.long.Replace(text)
