@@ -36,7 +36,7 @@ func TestExplainPending(t *testing.T) {
 		"queue suspended":                {"Suspended", "LocalQueue main is inactive", false, stoker.ReasonQueueInactive},
 		"no ClusterQueue":                {"Misconfigured", "ClusterQueue main doesn't exist", false, stoker.ReasonQueueInactive},
 		"no queue, newer reason":         {"Misconfigured", "LocalQueue main doesn't exist", true, stoker.ReasonLocalQueueNotFound},
-		"wrong namespace, newer reason":  {"Misconfigured", "namespace doesn't match ClusterQueue selector", false, stoker.ReasonRequestNeverFits},
+		"wrong namespace, newer reason":  {"Misconfigured", "doesn't match ClusterQueue selector", false, stoker.ReasonRequestNeverFits},
 		"too large, newer reason":        {"ExceedsMaxQuota", executor + tooLarge, false, stoker.ReasonRequestNeverFits},
 		"like one that is too large":     {"ExceedsMaxQuota", "Bypassed scheduling evaluation", false, stoker.ReasonRequestNeverFits},
 		"like one that waits":            {"WaitingForQuota", "Bypassed scheduling evaluation", false, stoker.ReasonWaitingForQuota},

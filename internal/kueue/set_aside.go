@@ -73,11 +73,13 @@ func (c *Claim) queuedFor(duration time.Duration) bool {
 // explainSilence is for a Workload with no verdict on itself or its class. The operator may have known one before it restarted.
 func (c *Claim) explainSilence() (reason, detail string) {
 	shown := c.Report.Condition(stoker.ConditionAdmitted).Message
-	if _, quoted, _ := strings.Cut(shown, quotePrefix); isVerdict(quoted) && strings.HasPrefix(shown, c.Report.Clean(pendingMessage(c.base))) {
+	_, quoted, _ := strings.Cut(shown, quotePrefix)
+	if isVerdict(quoted) && strings.HasPrefix(shown, c.Report.Clean(pendingMessage(c.base))) {
 		return explainVerdict(quoted)
 	}
 	if !c.queuedFor(silenceTime) {
 		return stoker.ReasonWaitingForQuota, ""
 	}
-	return stoker.ReasonWaitingForQuota, "Kueue has given no reason: it found no room for an earlier Workload like this one, or is not keeping up."
+	return stoker.ReasonWaitingForQuota,
+		"Kueue has given no reason: it found no room for an earlier Workload like this one, or is not keeping up."
 }
