@@ -64,5 +64,5 @@ func TestAHugeTemplateIsNotDecoded(t *testing.T) {
 	g.Expect(template.Name).To(Equal("kept"))
 	written, err := EncodeWithBadValues(template, report.BadValues)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(string(written) == string(huge.Raw)).To(BeTrue(), "the template was not written back as it came")
+	g.Expect(string(written)).To(Equal(string(huge.Raw)))
 }

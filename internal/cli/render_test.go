@@ -86,7 +86,7 @@ func TestRenderFindings(t *testing.T) {
 		"a bad schedule":         {"nightly.yaml", "30 2 * * *", "TZ=x", "-q", ExitFailed, "spec.schedule: "},
 		"a bad template":         {"nightly.yaml", "memory: 512m", "memory: 100m", "-q", ExitFailed, "spec.template.driver.memory: "},
 
-		"a long list":     {"pi.yaml", "memory: 512m", fmt.Sprintf(sidecars, "    "), "-q", ExitFailed, "spec.driver.sidecars: Invalid value: must have"},
+		"a long list":     {"pi.yaml", "memory: 512m", fmt.Sprintf(sidecars, "    "), "-q", ExitFailed, "at most 1000 entries"},
 		"in a schedule":   {"nightly.yaml", "memory: 512m", fmt.Sprintf(sidecars, "      "), "-q", ExitFailed, "spec.template.driver.sidecars: "},
 		"too much memory": {"pi.yaml", "memory: 512m", "memory: 1p", "-q", ExitFailed, "spec.driver.memory: "},
 		"a hidden letter": {"pi.yaml", "instances:", `"a\e\u202e":`, "-q", ExitOK, `spec.executor.a\u001b\u202e: is not`},

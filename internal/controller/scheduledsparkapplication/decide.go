@@ -39,7 +39,9 @@ func decide(schedule *v1beta2.ScheduledSparkApplication, labelled []*v1beta2.Spa
 	t := &turn{saved: schedule, status: schedule.Status.DeepCopy()}
 	t.runs = slices.DeleteFunc(labelled, func(run *v1beta2.SparkApplication) bool { return !schedule.Owns(run) })
 	t.out = report.New(&stoker.Progress{Conditions: t.status.Conditions, Timeline: t.status.Timeline}, now)
-	redactor := sync.OnceValue(func() func(string) string { return spark.Redactor(&v1beta2.SparkApplication{Spec: schedule.Spec.Template}) })
+	redactor := sync.OnceValue(func() func(string) string {
+		return spark.Redactor(&v1beta2.SparkApplication{Spec: schedule.Spec.Template})
+	})
 	t.out.Redact = func(text string) string { return redactor()(text) }
 	t.out.Observed(schedule.Generation)
 
