@@ -22,18 +22,18 @@ func Shape(sets []PodSet) (string, error) {
 		if set.Count == 0 {
 			continue
 		}
-		set.Template = footprint(&set.Template.ObjectMeta, &set.Template.Spec)
+		template := footprint(&set.Template.ObjectMeta, &set.Template.Spec)
 		// Labels and volumes take no quota, so an edit of them is rolled out under the same Workload.
-		set.Template.Labels, set.Template.Spec.Volumes = nil, nil
-		for _, containers := range [][]corev1.Container{set.Template.Spec.Containers, set.Template.Spec.InitContainers} {
+		template.Labels, template.Spec.Volumes = nil, nil
+		for _, containers := range [][]corev1.Container{template.Spec.Containers, template.Spec.InitContainers} {
 			for i := range containers {
 				containers[i].Name, containers[i].Image, containers[i].Resources.Limits = "", "", nil
 				containers[i].VolumeMounts = nil
 			}
 		}
-		set.Template.Spec.Containers = slices.DeleteFunc(set.Template.Spec.Containers, requestsNothing)
-		set.Template.Spec.InitContainers = slices.DeleteFunc(set.Template.Spec.InitContainers, requestsNothing)
-		shapes = append(shapes, shape{Name: set.Name, Count: set.Count, Template: set.Template})
+		template.Spec.Containers = slices.DeleteFunc(template.Spec.Containers, requestsNothing)
+		template.Spec.InitContainers = slices.DeleteFunc(template.Spec.InitContainers, requestsNothing)
+		shapes = append(shapes, shape{Name: set.Name, Count: set.Count, Template: template})
 	}
 	return digest.OfJSON(shapes)
 }
