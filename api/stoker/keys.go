@@ -50,6 +50,8 @@ const (
 	StoppedAnnotation = Prefix + "stopped"
 	// ToldToStopAnnotation keeps the time at which a driver was deleted, which the kubelet's own final delete overwrites.
 	ToldToStopAnnotation = Prefix + "told-to-stop"
+	// PodNameAnnotation repeats a driver's name, which tells it from a copy once it has no owner reference.
+	PodNameAnnotation = Prefix + "pod-name"
 	// SpecHashAnnotation identifies the spec that a driver pod or a Workload was made from.
 	SpecHashAnnotation = Prefix + "spec-hash"
 	// RerunAnnotation is set by users: each new value runs the application again from the start.

@@ -17,7 +17,8 @@ type Progress struct {
 	// ObservedGeneration is the generation of the spec that this status answers.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Conditions are Admitted, Suspended, Ready, Complete and Failed. Ready always explains the present phase.
+	// Conditions are Admitted, Suspended, Ready, Complete, Failed, BurstReclaimable and DeletionRefused.
+	// Ready always explains the present phase.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

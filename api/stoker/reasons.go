@@ -14,6 +14,8 @@ const (
 	ConditionFailed = "Failed"
 	// ConditionBurstReclaimable is false while pods burst in a queue that cannot take that quota back.
 	ConditionBurstReclaimable = "BurstReclaimable"
+	// ConditionDeletionRefused is true while the API server refuses to delete a pod that has to stop, and otherwise absent.
+	ConditionDeletionRefused = "DeletionRefused"
 )
 
 // Reasons of the Admitted condition. While a resource waits, Ready repeats them.
@@ -67,6 +69,16 @@ const (
 	ReasonInvalidSpec         = "InvalidSpec"
 )
 
+// Reasons of the Ready condition for a resource that cannot make progress. Each is also the reason of a Warning event.
+const (
+	// ReasonExecutorsWaitingForQuota is a running driver whose executors are all still gated.
+	ReasonExecutorsWaitingForQuota = "ExecutorsWaitingForQuota"
+	// ReasonNoExecutors is a driver that has run for minutes without the executors that it should have asked for.
+	ReasonNoExecutors = "NoExecutors"
+	// ReasonPodDeletionRefused is also the reason of the DeletionRefused condition.
+	ReasonPodDeletionRefused = "PodDeletionRefused"
+)
+
 // Event reasons that every kind shares.
 const (
 	EventAdmissionPending       = "KueueAdmissionPending"
@@ -83,6 +95,10 @@ const (
 	EventGrantRefused = "GrantRefused"
 	// EventPodLost reports that a pod stuck terminating no longer holds quota.
 	EventPodLost = "PodStuckTerminating"
+	// EventStalled repeats the Ready condition of a resource that has made no step for minutes, and does not wait in the queue.
+	EventStalled = "Stalled"
+	// EventQuotaTooSmall reports a driver or server that came out larger than its dry run, and so than its Workload.
+	EventQuotaTooSmall = "PodLargerThanQuota"
 	// EventFieldIgnored reports fields of the spec that safely have no effect.
 	EventFieldIgnored = "FieldIgnored"
 )

@@ -19,6 +19,9 @@ type Runs struct {
 	// ConsecutiveFailures counts the runs that failed since the last stable one, and scales the delay of the next.
 	// +optional
 	ConsecutiveFailures int32 `json:"consecutiveFailures,omitempty"`
+	// StuckSince is when the kubelet first said that a container which the run needs cannot start.
+	// +optional
+	StuckSince *metav1.Time `json:"stuckSince,omitempty"`
 	// RetryTime is when the next run may begin, after one that failed.
 	// +optional
 	RetryTime *metav1.Time `json:"retryTime,omitempty"`

@@ -213,6 +213,10 @@ func (in *Runs) DeepCopyInto(out *Runs) {
 		in, out := &in.RunStartTime, &out.RunStartTime
 		*out = (*in).DeepCopy()
 	}
+	if in.StuckSince != nil {
+		in, out := &in.StuckSince, &out.StuckSince
+		*out = (*in).DeepCopy()
+	}
 	if in.RetryTime != nil {
 		in, out := &in.RetryTime, &out.RetryTime
 		*out = (*in).DeepCopy()

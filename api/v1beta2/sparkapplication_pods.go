@@ -86,7 +86,7 @@ type SparkPodSpec struct {
 	// VolumeMounts mounts volumes of spec.volumes or of the template in the Spark container.
 	// Spark uses those named spark-local-dir-* as scratch space.
 	VolumeMounts []corev1.VolumeMount `json:"volumeMounts,omitempty"`
-	// Sidecars run beside the Spark container.
+	// Sidecars run beside the Spark container. One with restartPolicy Always is a native sidecar, which ends with Spark.
 	Sidecars []corev1.Container `json:"sidecars,omitempty"`
 	// InitContainers run before the Spark container.
 	InitContainers []corev1.Container `json:"initContainers,omitempty"`

@@ -47,6 +47,10 @@ type SparkApplicationStatus struct {
 	// ExecutorFailuresSince is when that count began. It starts afresh after spark.executor.failuresValidityInterval.
 	// +optional
 	ExecutorFailuresSince *metav1.Time `json:"executorFailuresSince,omitempty"`
+	// CountedExecutors are the IDs of the failed executors whose pods still exist, so that none is counted twice.
+	// +optional
+	// +listType=atomic
+	CountedExecutors []int64 `json:"countedExecutors,omitzero"`
 	// LastExecutorID is the highest executor ID seen in this attempt.
 	// +optional
 	LastExecutorID int64 `json:"lastExecutorID,omitempty"`

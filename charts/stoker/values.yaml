@@ -51,6 +51,8 @@ controller:
   driverPodCreationGracePeriod: 10s
   sidecarGracePeriod: 10s
   lostPodTimeout: 5m
+  maxTerminationGrace: 5m
+  dryRunExecutors: true
   maxRetryBackoff: 5m
   maxTrackedExecutorPerApp: 5000
   defaultTimeToLiveSeconds: 0

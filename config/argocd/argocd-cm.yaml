@@ -35,6 +35,7 @@ data:
     local troubled = {
       DEGRADED = true, FAILING = true, SUBMISSION_FAILED = true,
       RetryBackoff = true, ExecutorCannotStart = true, ObjectRefused = true, ServerFailed = true,
+      ExecutorsWaitingForQuota = true, NoExecutors = true, PodDeletionRefused = true,
       -- The queue's set-up needs fixing.
       InvalidKueueLabel = true, KueueIntegrationEnabled = true, KueueNotInstalled = true,
       LocalQueueNotFound = true, PodsGatedTwice = true, PriorityClassNotFound = true,

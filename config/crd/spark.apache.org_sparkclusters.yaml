@@ -222,8 +222,9 @@ spec:
             description: Status is what Stoker has seen of the cluster.
             properties:
               conditions:
-                description: Conditions are Admitted, Suspended, Ready, Complete and
-                  Failed. Ready always explains the present phase.
+                description: Conditions are Admitted, Suspended, Ready, Complete,
+                  Failed, BurstReclaimable and DeletionRefused. Ready always explains
+                  the present phase.
                 items:
                   properties:
                     lastTransitionTime:
@@ -429,6 +430,11 @@ spec:
               specHash:
                 description: SpecHash identifies the values of the fields that start
                   a new run, as they were last acted on.
+                type: string
+              stuckSince:
+                description: StuckSince is when the kubelet first said that a container
+                  which the run needs cannot start.
+                format: date-time
                 type: string
               timeline:
                 description: Timeline lists the latest steps, oldest first. Each is

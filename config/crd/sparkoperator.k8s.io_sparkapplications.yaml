@@ -6656,8 +6656,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               conditions:
-                description: Conditions are Admitted, Suspended, Ready, Complete and
-                  Failed. Ready always explains the present phase.
+                description: Conditions are Admitted, Suspended, Ready, Complete,
+                  Failed, BurstReclaimable and DeletionRefused. Ready always explains
+                  the present phase.
                 items:
                   properties:
                     lastTransitionTime:

@@ -455,6 +455,8 @@ spec:
             - --driver-pod-creation-grace-period=10s
             - --sidecar-grace-period=10s
             - --lost-pod-timeout=5m
+            - --max-termination-grace=5m
+            - --dry-run-executors=true
             - --max-retry-backoff=5m
             - --max-tracked-executor-per-app=5000
             - --default-time-to-live-seconds=0

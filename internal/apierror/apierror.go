@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 )
 
 // Refused reports whether the API server looked at a request and said no. A conflict, throttling, a
@@ -54,4 +55,10 @@ func Permanent(err error) bool {
 		// Kueue's pod webhook looks the pod's owner up in a cache, and refuses pods of one that is too new.
 		return !strings.Contains(err.Error(), "workload owner not found")
 	}
+}
+
+// KindGone reports whether a create failed because the kind's CRD is missing, or is being removed.
+func KindGone(err error) bool {
+	return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) ||
+		err != nil && strings.Contains(err.Error(), "custom resource definition is terminating")
 }

@@ -37,7 +37,7 @@ func (c *cluster) surveyQueues(ctx context.Context, name string, all bool) (*sur
 		err = s.readNamespace(ctx, c, c.namespace)
 	}
 	if meta.IsNoMatchError(err) {
-		return nil, fmt.Errorf("this cluster has no Kueue that serves %s", kueueapi.GroupVersion)
+		return nil, fmt.Errorf("this cluster has no Kueue that serves %s", kueueapi.SchemeGroupVersion)
 	}
 	if err != nil {
 		return nil, explain(err, "LocalQueue")

@@ -18,9 +18,6 @@ import (
 	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/controller/scheduledsparkapplication"
-	"github.com/stoker-operator/stoker/internal/controller/sparkapplication"
-	"github.com/stoker-operator/stoker/internal/controller/sparkcluster"
-	"github.com/stoker-operator/stoker/internal/controller/sparkconnect"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/spark"
@@ -43,13 +40,13 @@ func planResource(object client.Object, options spark.Options) (*planned, error)
 	case *v1beta2.SparkApplication:
 		plan, errs := spark.Resolve(o, options, run)
 		if p.errs = errs; len(errs) == 0 {
-			return p, p.addDriven(o, v1beta2.SparkApplicationKind, plan, sparkapplication.PodSets(plan))
+			return p, p.addDriven(o, v1beta2.SparkApplicationKind, plan, plan.PodSets())
 		}
 	case *v1alpha1.SparkConnect:
 		plan, errs := spark.ResolveConnect(o, run)
 		if p.errs = errs; len(errs) == 0 {
 			p.objects = append(p.objects, plan.Service)
-			return p, p.addDriven(o, v1alpha1.SparkConnectKind, plan.Plan, sparkconnect.PodSets(plan))
+			return p, p.addDriven(o, v1alpha1.SparkConnectKind, plan.Plan, plan.PodSets())
 		}
 	case *apachev1.SparkCluster:
 		plan, errs := spark.ResolveCluster(o, run.Queued)
@@ -62,7 +59,7 @@ func planResource(object client.Object, options spark.Options) (*planned, error)
 			p.objects = slices.Concat(plan.Standing, []client.Object{plan.Master, plan.Worker}, plan.Attending)
 			p.describePods(apachev1.RoleMaster, "", &plan.Master.Spec.Template.Spec)
 			p.describePods(apachev1.RoleWorker, span(plan.Workers.Min, plan.Workers.Max), &plan.Worker.Spec.Template.Spec)
-			p.addWorkload(o, apachev1.SparkClusterKind, sparkcluster.PodSets(plan))
+			p.addWorkload(o, apachev1.SparkClusterKind, plan.PodSets())
 		}
 	}
 	return p, nil

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,23 +22,26 @@ type Request struct {
 	// Resource is the owner, whose labels and annotations name the queue, the priority and more.
 	Resource client.Object
 	PodSets  []PodSet
-	// Probe is the first pod that will be made. A dry run of it shows whether Kueue would gate it too.
-	Probe *corev1.Pod
 }
 
 // Admit asks for quota, and reports whether pods may start: because the base Workload is admitted, or
 // because the resource needs none. Otherwise the Admitted and Ready conditions say why not.
 // Call it only while the resource has no pod; it keeps a waiting Workload in step with the request.
+// It tries the pods in a dry run, and returns a *dryrun.Error if that fails.
 func (c *Claim) Admit(ctx context.Context, request Request) (bool, error) {
-	if c.Queued() && (c.base == nil || over(c.base)) {
+	if c.Queued() && c.view != nil && (c.base == nil || over(c.base)) {
 		if released, err := c.Release(ctx); err != nil || !released {
 			return false, err
 		}
 	}
 	if QueueName(request.Resource) == "" {
-		return c.admitUnqueued(ctx)
+		return c.admitUnqueued(ctx, request.PodSets)
 	}
-	wanted, blocked, err := c.wanted(ctx, request)
+	samples, hash, err := c.samples(request.PodSets, withQuotaGate)
+	if err != nil {
+		return false, err
+	}
+	wanted, blocked, err := c.wanted(ctx, request, samples, hash)
 	switch {
 	case err != nil:
 		return false, err
@@ -53,8 +55,10 @@ func (c *Claim) Admit(ctx context.Context, request Request) (bool, error) {
 		return false, c.update(ctx, wanted)
 	case runnable(c.base):
 		// An earlier pass may have deleted it and lost its status write. If so, the watch is about to tell.
-		live, err := c.liveBase(ctx)
-		return live != nil && runnable(live), err
+		if live, err := c.liveBase(ctx); live == nil || !runnable(live) {
+			return false, err
+		}
+		return c.confirmSize(ctx, samples, hash)
 	}
 	if _, err := c.Yield(ctx); err != nil {
 		return false, err
@@ -62,23 +66,8 @@ func (c *Claim) Admit(ctx context.Context, request Request) (bool, error) {
 	return false, c.explainWait(ctx)
 }
 
-func (c *Claim) admitUnqueued(ctx context.Context) (bool, error) {
-	if c.options.RequireQueue {
-		return false, c.block(ctx, &obstacle{stoker.ReasonQueueRequired, fmt.Sprintf(
-			"This cluster runs Spark only under quota. Add the label %s with the name of a LocalQueue in namespace %s.",
-			jobconstants.QueueLabel, c.Owner.Namespace)})
-	}
-	if c.Queued() {
-		if released, err := c.Release(ctx); err != nil || !released {
-			return false, err
-		}
-	}
-	c.Report.Drop(stoker.ConditionAdmitted)
-	return true, nil
-}
-
 // wanted returns the Workload that should exist, or nil if the base is just that, or what stands in its way.
-func (c *Claim) wanted(ctx context.Context, request Request) (*kueueapi.Workload, *obstacle, error) {
+func (c *Claim) wanted(ctx context.Context, request Request, samples []sample, hash string) (*kueueapi.Workload, *obstacle, error) {
 	if err := c.dropStaleForeign(ctx, request.Resource); err != nil {
 		return nil, nil, err
 	}
@@ -90,12 +79,15 @@ func (c *Claim) wanted(ctx context.Context, request Request) (*kueueapi.Workload
 		return nil, &obstacle{stoker.ReasonInvalidKueueLabel, fmt.Sprintf("Correct %v.", err)}, nil
 	}
 	if c.base != nil && c.base.Annotations[stoker.SpecHashAnnotation] == wanted.Annotations[stoker.SpecHashAnnotation] {
-		return nil, nil, nil
+		// A Workload that has a reservation, or was never sized, is checked when it is about to be used.
+		if sizedFor := c.base.Annotations[sizedAnnotation]; sizedFor == hash || sizedFor == "" || reserved(c.base) {
+			return nil, nil, nil
+		}
 	}
 	if blocked, err := c.resolvePriority(ctx, &wanted.Spec); blocked != nil || err != nil {
 		return nil, blocked, err
 	}
-	blocked, err := c.probeSecondGate(ctx, request.Probe)
+	blocked, err := c.resize(ctx, wanted, samples, hash)
 	return wanted, blocked, err
 }
 
@@ -111,6 +103,10 @@ func (c *Claim) create(ctx context.Context, workload *kueueapi.Workload) error {
 		// Either the informer is about to deliver it, or its predecessor is about to go. Both wake us.
 		c.Report.NotReady(stoker.ReasonWaitingForQuota, fmt.Sprintf("Waiting for Workload %s.", workload.Name))
 		return c.confirm(ctx)
+	case apierror.KindGone(err):
+		// The informers stay silent about a CRD that comes back.
+		c.probeAgain(stoker.ReasonKueueNotInstalled)
+		return c.block(ctx, notInstalled(workloadKind.Kind))
 	case apierror.Refused(err):
 		c.wait(stoker.ReasonWorkloadRefused, fmt.Sprintf("The API server refused Workload %s: %v", workload.Name, err))
 	}
@@ -131,7 +127,7 @@ func (c *Claim) update(ctx context.Context, wanted *kueueapi.Workload) error {
 		wanted.Spec.Active, wanted.Spec.PreemptionGates = changed.Spec.Active, changed.Spec.PreemptionGates
 		changed.Spec = wanted.Spec
 		maps.DeleteFunc(changed.Annotations, func(key, _ string) bool {
-			return key == constants.AdmissionGatedByAnnotation || strings.HasPrefix(key, jobconstants.ProvReqAnnotationPrefix)
+			return key == constants.AdmissionGatedByAnnotation || key == sizedAnnotation || strings.HasPrefix(key, jobconstants.ProvReqAnnotationPrefix)
 		})
 		for key, value := range wanted.Annotations {
 			metav1.SetMetaDataAnnotation(&changed.ObjectMeta, key, value)

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	keysets "k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +22,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/digest"
 	"github.com/stoker-operator/stoker/internal/owner"
+	"github.com/stoker-operator/stoker/internal/spark"
 )
 
 // podAnnotation names the pod that a burst Workload is for, and podUIDLabel tells it from a later one of that name.
@@ -29,11 +32,7 @@ const (
 )
 
 // PodSet is a number of like pods that are admitted together with the others.
-type PodSet struct {
-	Name     string
-	Count    int32
-	Template corev1.PodTemplateSpec
-}
+type PodSet = spark.PodSet
 
 // QueueName returns the LocalQueue that a resource asks for, or "" if it runs without quota.
 func QueueName(resource metav1.Object) string { return resource.GetLabels()[jobconstants.QueueLabel] }
@@ -58,10 +57,8 @@ func Build(resource client.Object, kind schema.GroupVersionKind, run int32, sets
 		}
 		workload.Spec.MaximumExecutionTimeSeconds = ptr.To(int32(seconds))
 	}
+	sets = slices.DeleteFunc(slices.Clone(sets), func(set PodSet) bool { return set.Count == 0 })
 	for _, set := range sets {
-		if set.Count == 0 {
-			continue
-		}
 		topology, err := topologyRequest(set.Template.Annotations)
 		if err != nil {
 			return nil, fmt.Errorf("the %s's annotations: %w", set.Name, err)
@@ -78,6 +75,15 @@ func Build(resource client.Object, kind schema.GroupVersionKind, run int32, sets
 		Annotations map[string]string
 	}{workload.Spec, workload.Annotations})
 	workload.Annotations[stoker.SpecHashAnnotation] = wanted
+
+	// These stay out of the hash: a label or a claim may differ from run to run, and is no reason to queue again.
+	selected := keysets.New[string]()
+	for i := range sets {
+		selected = selected.Union(selectedLabels(&sets[i].Template.Spec))
+	}
+	for i := range sets {
+		addProvisioningInputs(&workload.Spec.PodSets[i].Template, sets[i].Template.Labels, &sets[i].Template.Spec, selected)
+	}
 	return workload, err
 }
 
@@ -96,6 +102,7 @@ func buildBurst(ref owner.Ref, base *kueueapi.Workload, set string, pod *corev1.
 			Template: footprint(&pod.ObjectMeta, &pod.Spec), TopologyRequest: topologyLevel(pod.Annotations),
 		}},
 	}
+	addProvisioningInputs(&workload.Spec.PodSets[0].Template, pod.Labels, &pod.Spec, selectedLabels(&pod.Spec))
 	return workload
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
+	"github.com/stoker-operator/stoker/internal/limits"
 	"github.com/stoker-operator/stoker/internal/pods"
 )
 
@@ -26,10 +27,12 @@ func (c *Claim) hasBurstQuota(pod *corev1.Pod) bool {
 	return burst != nil && runnable(burst)
 }
 
-// AwaitsAnswer reports whether there is a burst Workload that Kueue has not looked at yet.
+// AwaitsAnswer reports whether there is a new burst Workload that Kueue has not looked at yet. An older one
+// may never get an answer, since Kueue sets aside those that are like one which it has turned down.
 func (c *Claim) AwaitsAnswer() bool {
+	const patience = 3 * time.Second
 	for _, burst := range c.bursts {
-		if condition(burst, kueueapi.WorkloadQuotaReserved).Type == "" {
+		if condition(burst, kueueapi.WorkloadQuotaReserved).Type == "" && c.Report.Now.Before(burst.CreationTimestamp.Add(patience)) {
 			return true
 		}
 	}
@@ -52,30 +55,55 @@ func (c *Claim) BurstsStarved() bool {
 func (c *Claim) grantBursts(ctx context.Context, set string, onFloor sets.Set[types.UID], mayGrow bool) error {
 	var errs []error
 	var unserved []*corev1.Pod
-	pending := 0
+	pending := map[string]int{}
 	for _, pod := range c.Pods.WithRole(set) {
 		burst := c.bursts[pod.UID]
 		switch {
 		case !pods.Live(pod) || onFloor.Has(pod.UID):
-		case burst == nil && waiting(pod):
+		case burst == nil && pods.AwaitsQuota(pod):
 			unserved = append(unserved, pod)
 		case burst == nil:
 			errs = append(errs, c.stopIfUncovered(ctx, pod))
-		case revoked(burst) || over(burst) || (!waiting(pod) && !admitted(burst)):
+		case revoked(burst) || over(burst) || (!pods.AwaitsQuota(pod) && !admitted(burst)):
 			errs = append(errs, c.loseBurst(ctx, pod, burst))
 		case !admitted(burst):
-			pending++
+			pending[sizeOf(pod)]++
 			c.warnIfHopeless(pod, burst)
-		case waiting(pod):
+		case pods.AwaitsQuota(pod):
 			errs = append(errs, c.bindBurst(ctx, set, pod, burst))
 		default:
 			errs = append(errs, c.setPodsReady(ctx, burst, pods.Ready(pod)))
 		}
 	}
-	if room := c.options.MaxPendingBursts - pending; mayGrow && room > 0 && len(unserved) > 0 && c.mayBurst() {
-		errs = append(errs, c.requestBursts(ctx, set, unserved[:min(room, len(unserved))]))
+	if mayGrow && len(unserved) > 0 {
+		if next := c.nextToBurst(unserved, pending); len(next) > 0 && c.mayBurst() {
+			errs = append(errs, c.requestBursts(ctx, set, next))
+		}
 	}
 	return errors.Join(append(errs, c.checkReclaim(ctx))...)
+}
+
+// maxPendingSizes bounds the sizes for which one resource waits for burst quota at a time.
+const maxPendingSizes = 16
+
+func sizeOf(pod *corev1.Pod) string { return describeAmounts(podRequests(&pod.Spec)) }
+
+// nextToBurst picks the pods that get a burst Workload now, given how many of each size wait already.
+// Each size has its own allowance, so that pods which do not fit hold up none that would.
+func (c *Claim) nextToBurst(unserved []*corev1.Pod, pending map[string]int) []*corev1.Pod {
+	var next []*corev1.Pod
+	for _, pod := range unserved {
+		if found := limits.CheckResources(&pod.Spec, 1); len(found) > 0 {
+			c.Report.Notify(corev1.EventTypeWarning, stoker.ReasonRequestNeverFits, string(c.base.UID)+"out of range",
+				fmt.Sprintf("Pod %s gets no quota: %s.", pod.Name, found[0]))
+			continue
+		}
+		if size := sizeOf(pod); pending[size] < c.options.MaxPendingBursts && (pending[size] > 0 || len(pending) < maxPendingSizes) {
+			pending[size]++
+			next = append(next, pod)
+		}
+	}
+	return next
 }
 
 // warnIfHopeless tells of a pod that will wait for ever. The base is admitted, so no condition would show it.
@@ -127,10 +155,10 @@ func (c *Claim) loseBurst(ctx context.Context, pod *corev1.Pod, burst *kueueapi.
 	if !over(burst) {
 		cause = revocation(burst, c.Report.Now)
 	}
-	if waiting(pod) {
+	if pods.AwaitsQuota(pod) {
 		// The cache may lag behind a binding, and then the Workload must outlive the pod.
 		live, err := c.Pods.Lookup(ctx, pod.Name)
-		if err != nil || live == nil || !waiting(live) {
+		if err != nil || live == nil || !pods.AwaitsQuota(live) {
 			return err
 		}
 		if err := c.remove(ctx, burst); err != nil {
@@ -158,7 +186,11 @@ func (c *Claim) stopIfUncovered(ctx context.Context, pod *corev1.Pod) error {
 }
 
 func (c *Claim) stopBurstPod(ctx context.Context, pod *corev1.Pod, reason string) error {
-	if err := c.Pods.Stop(ctx, pod, reason); err != nil {
+	pod, err := c.Pods.MarkStopped(ctx, pod, reason)
+	if err == nil {
+		err = c.Pods.Delete(ctx, pod)
+	}
+	if err != nil {
 		return err
 	}
 	c.Report.Notify(corev1.EventTypeNormal, stoker.EventBurstLost, fmt.Sprint(reason, *c.Run, c.Report.Now.Truncate(maxBurstDelay).Unix()),
@@ -169,7 +201,7 @@ func (c *Claim) stopBurstPod(ctx context.Context, pod *corev1.Pod, reason string
 // checkReclaim warns of bursting in a queue where a growing job can starve the waiting ones.
 func (c *Claim) checkReclaim(ctx context.Context) error {
 	known := c.Report.Condition(stoker.ConditionBurstReclaimable)
-	if len(c.bursts) == 0 && known.Type == "" {
+	if len(c.bursts) == 0 && known.Type == "" || len(c.view.unserved) > 0 {
 		return nil
 	}
 	var queue kueueapi.ClusterQueue

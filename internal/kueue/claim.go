@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -35,6 +36,7 @@ type Claim struct {
 	Holder
 	options Options
 	view    *View
+	recent  recentDryRuns
 
 	base *kueueapi.Workload
 	// uncached means that base came from a live read. The cache may yet show older versions of it, so
@@ -67,7 +69,7 @@ func (l *Link) Workloads(ctx context.Context, ref owner.Ref) ([]kueueapi.Workloa
 
 // Open picks the holder's Workloads from the candidates, and brings status and timeline up to date with the base.
 func (l *Link) Open(ctx context.Context, holder Holder, candidates []kueueapi.Workload) (*Claim, error) {
-	c := &Claim{Holder: holder, options: l.Options, view: l.view.Load(), bursts: map[types.UID]*kueueapi.Workload{}}
+	c := &Claim{Holder: holder, options: l.Options, view: l.view.Load(), recent: l.recent, bursts: map[types.UID]*kueueapi.Workload{}}
 	if status := c.Report.Kueue; status != nil {
 		c.saved = *status
 	}
@@ -106,11 +108,15 @@ func (l *Link) Open(ctx context.Context, holder Holder, candidates []kueueapi.Wo
 		c.mirror()
 		c.noticeSecondGate()
 	}
+	if c.Blind() {
+		c.warn(notInstalled(workloadKind.Kind))
+	}
+	c.Pods.LimitGrace(c.quotaRevoked)
 	return c, nil
 }
 
 func (c *Claim) owns(workload *kueueapi.Workload) bool {
-	return c.Owner.Controls(workload) || (len(workload.OwnerReferences) == 0 && workload.Labels[stoker.OwnerUIDLabel] == string(c.Owner.UID))
+	return c.Owner.Controls(workload) || (metav1.GetControllerOfNoCopy(workload) == nil && workload.Labels[stoker.OwnerUIDLabel] == string(c.Owner.UID))
 }
 
 // open reports whether status names a Workload that we have neither finished nor released.
@@ -184,11 +190,24 @@ func (c *Claim) confirm(ctx context.Context) error {
 // Queued reports whether the resource has a base Workload, or had one that vanished unasked.
 func (c *Claim) Queued() bool { return c.base != nil || c.open() }
 
+// Blind reports whether status names a Workload that cannot be read, because the cluster did not serve that
+// kind when the operator started. Nothing is concluded from that: the pods run on, and no new one is released.
+func (c *Claim) Blind() bool { return c.view == nil && c.open() }
+
+// quotaRevoked reports whether the pod stands between its Workload, or the base, and the return of their quota.
+func (c *Claim) quotaRevoked(pod *corev1.Pod) bool {
+	lost := func(workload *kueueapi.Workload) bool {
+		return workload != nil && (revoked(workload) || over(workload))
+	}
+	spent := slices.ContainsFunc(c.spent, func(workload *kueueapi.Workload) bool { return workload.Name == boundTo(pod) && lost(workload) })
+	return lost(c.base) || lost(c.bursts[pod.UID]) || spent || c.Revocation() != nil
+}
+
 // Revocation says why the pods that run on the base Workload must stop. It is nil if they need not, and
 // for a resource that has no Workload.
 func (c *Claim) Revocation() *Revocation {
 	switch {
-	case !c.Queued():
+	case !c.Queued() || c.Blind():
 		return nil
 	case c.base == nil || over(c.base):
 		return &Revocation{Reason: stoker.ReasonWorkloadDeleted, Message: fmt.Sprintf("Workload %s was deleted or finished by someone else", c.Report.Kueue.Workload)}

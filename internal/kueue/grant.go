@@ -35,7 +35,7 @@ func (c *Claim) Grant(ctx context.Context, set string) error {
 	for _, pod := range c.Pods.WithRole(set) {
 		switch {
 		case !pods.Live(pod):
-		case waiting(pod):
+		case pods.AwaitsQuota(pod):
 			grants.Waiting++
 		case boundTo(pod) == c.base.Name:
 			grants.Floor++
@@ -47,8 +47,20 @@ func (c *Claim) Grant(ctx context.Context, set string) error {
 	return err
 }
 
-func waiting(pod *corev1.Pod) bool {
-	return pods.Live(pod) && pods.HasGate(&pod.Spec, stoker.QuotaGate)
+// WhyGated says why a pod that waits for quota does not take a slot of the base Workload, or "" if it is about to.
+func (c *Claim) WhyGated(set string, pod *corev1.Pod) string {
+	if !c.running() || !pods.AwaitsQuota(pod) || c.hasBurstQuota(pod) {
+		return ""
+	}
+	switch slot, _ := c.slot(set); {
+	case !slot.holds(&pod.Spec):
+		return fmt.Sprintf("pod %s requests %s, and the floor reserves only %s for each, so it waits for burst quota. Declare its true size in the spec.",
+			pod.Name, describeAmounts(podRequests(&pod.Spec)), describeAmounts(slot.declared))
+	case c.bursts[pod.UID] != nil:
+		return fmt.Sprintf("pod %s cannot use the floor, and waits for burst quota.", pod.Name)
+	default:
+		return ""
+	}
 }
 
 // GrantFloor is Grant for a pod set that never bursts. A pod that cannot use its slot gives ErrConflict.
@@ -63,8 +75,8 @@ func (c *Claim) GrantFloor(ctx context.Context, set string) error {
 	}
 	for _, pod := range c.Pods.WithRole(set) {
 		switch {
-		case !waiting(pod) || taken.Has(pod.UID):
-		case !slot.holds(pod):
+		case !pods.AwaitsQuota(pod) || taken.Has(pod.UID):
+		case !slot.holds(&pod.Spec):
 			return fmt.Errorf("%w: pod %s requests %s, and only %s is reserved for it; declare in its template what a webhook adds to it",
 				ErrConflict, pod.Name, describeAmounts(podRequests(&pod.Spec)), describeAmounts(slot.declared))
 		default:
@@ -87,14 +99,14 @@ func (c *Claim) grantFloor(ctx context.Context, set string) (sets.Set[types.UID]
 		switch {
 		case boundTo(pod) == c.base.Name && !c.Pods.Quiet(pod):
 			taken.Insert(pod.UID)
-		case waiting(pod) && !c.hasBurstQuota(pod):
+		case pods.AwaitsQuota(pod) && !c.hasBurstQuota(pod):
 			candidates = append(candidates, pod)
 		}
 	}
 	if len(taken) >= int(slot.count) {
 		return taken, nil
 	}
-	candidates = slices.DeleteFunc(candidates, func(pod *corev1.Pod) bool { return !slot.isFor(pod) || !slot.holds(pod) })
+	candidates = slices.DeleteFunc(candidates, func(pod *corev1.Pod) bool { return !slot.isFor(pod) || !slot.holds(&pod.Spec) })
 	if len(candidates) == 0 {
 		return taken, nil
 	}
@@ -146,7 +158,7 @@ func (c *Claim) addUncachedBindings(ctx context.Context, set string, taken sets.
 		quiet.Insert(pod.UID)
 	}
 	for i := range live.Items {
-		if uid := live.Items[i].UID; !quiet.Has(uid) {
+		if uid := live.Items[i].UID; !quiet.Has(uid) && !pods.IsCopy(&live.Items[i].ObjectMeta) {
 			taken.Insert(uid)
 		}
 	}

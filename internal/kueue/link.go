@@ -2,13 +2,14 @@ package kueue
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -33,8 +34,10 @@ type Options struct {
 	RequireQueue bool
 	// BurstPriority is the priority of every burst Workload.
 	BurstPriority int32
-	// MaxPendingBursts bounds the burst Workloads of one resource that wait at a time.
+	// MaxPendingBursts bounds the burst Workloads of one resource and one size that wait at a time.
 	MaxPendingBursts int
+	// SkipExecutorDryRun is for clusters whose policies let only a driver create executors.
+	SkipExecutorDryRun bool
 }
 
 // View reads Kueue's objects from caches.
@@ -44,6 +47,8 @@ type View struct {
 	// Foreign has the metadata of the Workloads that Kueue's own integrations made, indexed by owner.Index.
 	Foreign client.Reader
 
+	// unserved are those of supportingKinds whose CRD is missing.
+	unserved []string
 	// verdicts is nil in a view that no informer feeds.
 	verdicts *verdicts
 }
@@ -51,30 +56,53 @@ type View struct {
 // Link is the operator's connection to Kueue's API.
 type Link struct {
 	Options
-	view atomic.Pointer[View]
+	view   atomic.Pointer[View]
+	recent recentDryRuns
 
 	mu          sync.Mutex
 	caches      *caches
-	subscribers []func(*caches) error
+	unserved    []string
+	subscribers []subscriber
+}
+
+// supportingKinds are those that Stoker reads besides Workloads. Without one nothing new is queued, but what runs is still looked after.
+var supportingKinds = []string{"LocalQueue", "ClusterQueue", "ResourceFlavor", "WorkloadPriorityClass"}
+
+// subscriber waits for the caches, and for one kind to be served.
+type subscriber struct {
+	kind  string
+	watch func(*caches) error
 }
 
 type caches struct{ own, foreign cache.Cache }
 
 // NewLink returns a link that reads from the given view. With none, Kueue counts as not installed.
 func NewLink(options Options, view *View) *Link {
-	link := &Link{Options: options}
+	link := &Link{Options: options, recent: newRecentDryRuns()}
 	link.view.Store(view)
 	return link
 }
 
-// Connect returns a link that starts its caches as soon as Kueue's CRDs are there.
+// Connect returns a link that starts its caches as soon as the CRD of Workloads is there.
 func Connect(ctx context.Context, mgr manager.Manager, options Options, base cache.Options) (*Link, error) {
 	link := NewLink(options, nil)
-	var kinds []schema.GroupVersionKind
-	for _, kind := range []string{"Workload", "LocalQueue", "ClusterQueue", "ResourceFlavor", "WorkloadPriorityClass"} {
-		kinds = append(kinds, kueueapi.SchemeGroupVersion.WithKind(kind))
+	link.unserved = slices.Clone(supportingKinds)
+	for _, kind := range supportingKinds {
+		if err := crds.WhenServed(mgr, func() error { return link.noteServed(kind) }, kueueapi.SchemeGroupVersion.WithKind(kind)); err != nil {
+			return nil, err
+		}
 	}
-	return link, crds.WhenServed(mgr, func() error { return link.start(ctx, mgr, base) }, kinds...)
+	return link, crds.WhenServed(mgr, func() error { return link.start(ctx, mgr, base) }, workloadKind)
+}
+
+func (l *Link) noteServed(kind string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unserved = slices.DeleteFunc(slices.Clone(l.unserved), func(other string) bool { return other == kind })
+	if view := l.view.Load(); view != nil {
+		l.view.Store(&View{Own: view.Own, Foreign: view.Foreign, unserved: l.unserved, verdicts: view.verdicts})
+	}
+	return l.callSubscribers()
 }
 
 func (l *Link) start(ctx context.Context, mgr manager.Manager, base cache.Options) error {
@@ -92,24 +120,29 @@ func (l *Link) start(ctx context.Context, mgr manager.Manager, base cache.Option
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.caches = &caches{own: own, foreign: foreign}
-	l.view.Store(&View{Own: own, Foreign: foreign, verdicts: newVerdicts()})
-	for _, subscriber := range l.subscribers {
-		if err := subscriber(l.caches); err != nil {
-			return err
-		}
-	}
-	return nil
+	l.view.Store(&View{Own: own, Foreign: foreign, unserved: l.unserved, verdicts: newVerdicts()})
+	return l.callSubscribers()
 }
 
-// subscribe calls watch once the caches exist.
-func (l *Link) subscribe(watch func(*caches) error) error {
+// subscribe calls watch once the caches exist and the kind is served.
+func (l *Link) subscribe(kind string, watch func(*caches) error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.caches != nil {
-		return watch(l.caches)
-	}
-	l.subscribers = append(l.subscribers, watch)
-	return nil
+	l.subscribers = append(l.subscribers, subscriber{kind: kind, watch: watch})
+	return l.callSubscribers()
+}
+
+// callSubscribers calls those whose wait is over. The caller holds the lock.
+func (l *Link) callSubscribers() error {
+	var errs []error
+	l.subscribers = slices.DeleteFunc(l.subscribers, func(s subscriber) bool {
+		due := l.caches != nil && !slices.Contains(l.unserved, s.kind)
+		if due {
+			errs = append(errs, s.watch(l.caches))
+		}
+		return due
+	})
+	return errors.Join(errs...)
 }
 
 // workloadCache makes a cache apart from the manager's, which could not be set up for a kind that is not served yet.

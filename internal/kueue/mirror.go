@@ -39,6 +39,10 @@ func (c *Claim) mirror() {
 	if status.State == stoker.WorkloadPending && admitted(workload) {
 		c.admitted(workload)
 	}
+	installedSince := c.Report.Condition(stoker.ConditionAdmitted).Reason == stoker.ReasonKueueNotInstalled && len(c.view.unserved) == 0
+	if status.State == stoker.WorkloadAdmitted && installedSince {
+		c.Report.Set(stoker.ConditionAdmitted, true, stoker.ReasonAdmitted, fmt.Sprintf("Admitted by ClusterQueue %s.", status.ClusterQueue))
+	}
 	if status.State != stoker.WorkloadEvicted && (revoked(workload) || (status.State == stoker.WorkloadAdmitted && !admitted(workload))) {
 		c.evicted(workload)
 	}

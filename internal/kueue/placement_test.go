@@ -23,7 +23,7 @@ func TestSlotHolds(t *testing.T) {
 		"a resource that Kueue is blind to": {disk, nil, disk, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			NewWithT(t).Expect(slot{count: 2, declared: c.declared, charged: c.charged}.holds(&corev1.Pod{Spec: podSpec(c.pod)})).To(Equal(c.want))
+			NewWithT(t).Expect(slot{count: 2, declared: c.declared, charged: c.charged}.holds(new(podSpec(c.pod)))).To(Equal(c.want))
 		})
 	}
 }

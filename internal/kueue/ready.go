@@ -48,7 +48,7 @@ func stalled(set *kueueapi.PodSet, members []*corev1.Pod) bool {
 
 // exited reports whether a pod's Spark container has ended for good. A sidecar may keep the pod running.
 func exited(pod *corev1.Pod) bool {
-	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever && pods.ContainerState(pod, spark.SparkContainer(pod)).Terminated != nil
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyNever && spark.Exit(pod) != nil
 }
 
 // running reports whether the informer shows a base Workload that pods may run on.

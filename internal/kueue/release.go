@@ -42,6 +42,10 @@ func (c *Claim) Finish(ctx context.Context, succeeded bool, message string) (boo
 			return false, err
 		}
 	}
+	if c.Blind() {
+		// A Workload that turns up after all is deleted then, which one that counts as finished would not be.
+		c.closed(stoker.WorkloadReleased)
+	}
 	c.closed(stoker.WorkloadFinished)
 	return true, nil
 }

@@ -14,14 +14,13 @@ import (
 	jobconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/apierror"
 	"github.com/stoker-operator/stoker/internal/pods"
 )
 
 // podIntegrationGate is the scheduling gate of Kueue's pod integration.
 const podIntegrationGate = "kueue.x-k8s.io/admission"
 
-// probePrefix starts the names of objects that are created only in a dry run.
+// probePrefix starts the name of a resource that is created only in a dry run.
 const probePrefix = "stoker-probe-"
 
 // Kueue's configuration cannot be watched, so a fix to it is found by probing again, ever more slowly.
@@ -37,8 +36,13 @@ type obstacle struct{ reason, message string }
 func (c *Claim) block(ctx context.Context, blocked *obstacle) error {
 	c.warn(blocked)
 	c.repeatInReady()
-	if !c.Queued() {
+	switch {
+	case !c.Queued() || c.Blind():
 		return nil
+	case blocked.reason == stoker.ReasonKueueNotInstalled:
+		// The Workload is not at fault, and keeps its place.
+		_, err := c.Yield(ctx)
+		return err
 	}
 	_, err := c.Release(ctx)
 	c.wait(blocked.reason, blocked.message)
@@ -53,11 +57,18 @@ func (c *Claim) warn(blocked *obstacle) {
 	c.Report.Set(stoker.ConditionAdmitted, false, blocked.reason, blocked.message)
 }
 
+func notInstalled(kind string) *obstacle {
+	return &obstacle{stoker.ReasonKueueNotInstalled, fmt.Sprintf(
+		"The label %s asks for quota, but the cluster does not serve the kind %s of %s. Install Kueue 0.17 or later, or remove the label.",
+		jobconstants.QueueLabel, kind, kueueapi.SchemeGroupVersion)}
+}
+
 func (c *Claim) setupObstacle() *obstacle {
 	if c.view == nil {
-		return &obstacle{stoker.ReasonKueueNotInstalled, fmt.Sprintf(
-			"The label %s asks for quota, but the cluster does not serve %s. Install Kueue 0.17 or later, or remove the label.",
-			jobconstants.QueueLabel, kueueapi.SchemeGroupVersion)}
+		return notInstalled(workloadKind.Kind)
+	}
+	if len(c.view.unserved) > 0 {
+		return notInstalled(c.view.unserved[0])
 	}
 	for _, workload := range c.foreign {
 		if workload.DeletionTimestamp == nil {
@@ -76,7 +87,7 @@ func (c *Claim) WarnOfSetup(ctx context.Context, resource client.Object) error {
 	if err := c.dropStaleForeign(ctx, resource); err != nil {
 		return err
 	}
-	if blocked := c.setupObstacle(); blocked != nil && c.view != nil {
+	if blocked := c.setupObstacle(); blocked != nil && blocked.reason != stoker.ReasonKueueNotInstalled {
 		c.warn(blocked)
 	} else if c.Report.Condition(stoker.ConditionAdmitted).Reason != stoker.ReasonQuotaReleased {
 		c.Report.Drop(stoker.ConditionAdmitted)
@@ -108,33 +119,6 @@ func (c *Claim) secondGate() *obstacle {
 		"Kueue's pod integration gates these pods too, and would charge them a second time. "+
 			"Add %s.%s.%s to integrations.externalFrameworks in Kueue's configuration; Kueue must be allowed to read that kind.",
 		c.Owner.Kind.Kind, c.Owner.Kind.Version, c.Owner.Kind.Group)}
-}
-
-// probeSecondGate asks the API server what would become of a pod. It does so only where a second gate is
-// likely: beside a LocalQueue named default, or where one was seen.
-func (c *Claim) probeSecondGate(ctx context.Context, probe *corev1.Pod) (*obstacle, error) {
-	if probe == nil {
-		return nil, nil
-	}
-	if !c.gatedTwice() {
-		if exists, err := c.localQueueExists(ctx, jobconstants.DefaultLocalQueueName); err != nil || !exists {
-			return nil, err
-		}
-	}
-	pod := probe.DeepCopy()
-	pod.Name, pod.GenerateName = "", probePrefix
-	err := c.Client.Create(ctx, pod, client.DryRunAll)
-	if apierror.Permanent(err) || apierror.QuotaFull(err) {
-		return nil, nil // The launch will meet the same refusal, and report it.
-	}
-	if err != nil {
-		return nil, fmt.Errorf("trying a pod in a dry run: %w", err)
-	}
-	if !pods.HasGate(&pod.Spec, podIntegrationGate) {
-		return nil, nil
-	}
-	c.probeAgain(stoker.ReasonPodsGatedTwice)
-	return c.secondGate(), nil
 }
 
 // probeAgain asks for another pass, the later the longer the obstacle with this reason has stood.

@@ -23,12 +23,9 @@ func Shape(sets []PodSet) (string, error) {
 			continue
 		}
 		template := footprint(&set.Template.ObjectMeta, &set.Template.Spec)
-		// Labels and volumes take no quota, so an edit of them is rolled out under the same Workload.
-		template.Labels, template.Spec.Volumes = nil, nil
 		for _, containers := range [][]corev1.Container{template.Spec.Containers, template.Spec.InitContainers} {
 			for i := range containers {
 				containers[i].Name, containers[i].Image, containers[i].Resources.Limits = "", "", nil
-				containers[i].VolumeMounts = nil
 			}
 		}
 		template.Spec.Containers = slices.DeleteFunc(template.Spec.Containers, requestsNothing)

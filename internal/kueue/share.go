@@ -3,7 +3,6 @@ package kueue
 import (
 	"reflect"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/lru"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -22,9 +21,6 @@ func sharePodSets() cache.TransformFunc {
 			return object, nil
 		}
 		workload.ManagedFields = nil
-		if metav1.GetControllerOfNoCopy(workload) == nil {
-			workload.OwnerReferences = nil // Only the second owner is left, which must not hide that the Workload is an orphan.
-		}
 		key := workload.Annotations[stoker.SpecHashAnnotation]
 		if known, _ := recent.Get(key); reflect.DeepEqual(known, workload.Spec.PodSets) {
 			workload.Spec.PodSets = known.([]kueueapi.PodSet)

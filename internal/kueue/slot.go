@@ -14,7 +14,7 @@ import (
 type slot struct {
 	count int32
 	// declared is what the pod set asks for each pod. charged is what Kueue took for all of them, which
-	// includes a RuntimeClass's overhead and a LimitRange's defaults.
+	// can be more: Kueue adds a RuntimeClass's overhead and a LimitRange's defaults where no dry run has.
 	declared, charged corev1.ResourceList
 }
 
@@ -28,8 +28,8 @@ func (c *Claim) slot(set string) (slot, bool) {
 	return slot{count: ptr.Deref(assigned.Count, declared.Count), declared: podRequests(&declared.Template.Spec), charged: assigned.ResourceUsage}, true
 }
 
-func (s slot) holds(pod *corev1.Pod) bool {
-	for name, request := range podRequests(&pod.Spec) {
+func (s slot) holds(spec *corev1.PodSpec) bool {
+	for name, request := range podRequests(spec) {
 		if all := times(request, s.count); request.Cmp(s.declared[name]) > 0 && all.Cmp(s.charged[name]) > 0 {
 			return false
 		}

@@ -52,11 +52,7 @@ func (c *Claim) Abandon(ctx context.Context) error {
 	if len(workloads)+len(c.foreign) == 0 {
 		return nil
 	}
-	// A gated pod needs no quota, since nobody is left to release it.
-	idle := func() bool {
-		return !slices.ContainsFunc(c.Pods.All(), func(pod *corev1.Pod) bool { return !c.Pods.Quiet(pod) && !waiting(pod) })
-	}
-	if free, err := c.Pods.ConfirmedThat(ctx, idle); err != nil || !free {
+	if quiet, err := c.Pods.AllQuiet(ctx); err != nil || !quiet {
 		return cmp.Or(err, c.tidyBursts(ctx))
 	}
 	for _, workload := range workloads {

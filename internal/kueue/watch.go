@@ -2,6 +2,7 @@ package kueue
 
 import (
 	"context"
+	"errors"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,32 +30,47 @@ type Waiting func(ctx context.Context, namespace string, reasons ...string) []re
 
 // Watch wakes a kind's controller for its Workloads, and for the objects whose absence it waits on.
 func (l *Link) Watch(c controller.Controller, kind string, waiting Waiting) error {
-	return l.subscribe(func(from *caches) error {
-		wake := func(reasons ...string) handler.EventHandler {
-			return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []reconcile.Request {
-				return waiting(ctx, changed.GetNamespace(), reasons...)
-			})
-		}
-		wakeOn := func(object client.Object, reasons ...string) source.Source {
-			return source.Kind(from.own, object, wake(reasons...), predicate.GenerationChangedPredicate{})
-		}
-		for _, src := range []source.Source{
-			source.Kind[client.Object](from.own, &kueueapi.Workload{}, owner.Wake(kind)),
-			source.Kind[client.Object](from.foreign, workloadMetadata(), wakeController(kind)),
-			wakeOn(&kueueapi.LocalQueue{}, stoker.ReasonLocalQueueNotFound, stoker.ReasonPodsGatedTwice),
-			wakeOn(&kueueapi.ClusterQueue{}, stoker.ReasonBurstNotReclaimable),
-			wakeOn(&kueueapi.WorkloadPriorityClass{}, stoker.ReasonPriorityClassNotFound),
-			source.Kind[client.Object](from.own, &kueueapi.LocalQueue{},
-				wake(stoker.ReasonQueueInactive, stoker.ReasonWaitingForQuota, stoker.ReasonRequestNeverFits), activityChanged()),
-			l.view.Load().shareVerdicts(from.own, kind),
-			wakeOnce(from.own, waiting),
-		} {
-			if err := c.Watch(src); err != nil {
-				return err
+	wake := func(reasons ...string) handler.EventHandler {
+		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []reconcile.Request {
+			return waiting(ctx, changed.GetNamespace(), reasons...)
+		})
+	}
+	wakeOn := func(from *caches, object client.Object, reasons ...string) source.Source {
+		return source.Kind(from.own, object, wake(reasons...), predicate.GenerationChangedPredicate{})
+	}
+	watch := func(watched string, sources func(*caches) []source.Source) error {
+		return l.subscribe(watched, func(from *caches) error {
+			for _, src := range append(sources(from), wakeOnce(from.own, waiting)) {
+				if err := c.Watch(src); err != nil {
+					return err
+				}
 			}
-		}
-		return nil
-	})
+			return nil
+		})
+	}
+	return errors.Join(
+		watch("Workload", func(from *caches) []source.Source {
+			return []source.Source{
+				source.Kind[client.Object](from.own, &kueueapi.Workload{}, owner.Wake(kind)),
+				source.Kind[client.Object](from.foreign, workloadMetadata(), wakeController(kind)),
+			}
+		}),
+		watch("LocalQueue", func(from *caches) []source.Source {
+			return []source.Source{
+				wakeOn(from, &kueueapi.LocalQueue{}, stoker.ReasonLocalQueueNotFound, stoker.ReasonPodsGatedTwice, stoker.ReasonQueueRequired),
+				source.Kind[client.Object](from.own, &kueueapi.LocalQueue{},
+					wake(stoker.ReasonQueueInactive, stoker.ReasonWaitingForQuota, stoker.ReasonRequestNeverFits), activityChanged()),
+				l.view.Load().shareVerdicts(from.own, kind),
+			}
+		}),
+		watch("ClusterQueue", func(from *caches) []source.Source {
+			return []source.Source{wakeOn(from, &kueueapi.ClusterQueue{}, stoker.ReasonBurstNotReclaimable)}
+		}),
+		watch("WorkloadPriorityClass", func(from *caches) []source.Source {
+			return []source.Source{wakeOn(from, &kueueapi.WorkloadPriorityClass{}, stoker.ReasonPriorityClassNotFound)}
+		}),
+		watch("ResourceFlavor", func(*caches) []source.Source { return nil }),
+	)
 }
 
 // activityChanged passes the events in which a LocalQueue starts or stops admitting. Its status changes far more often.
@@ -109,7 +125,7 @@ func wakeController(kind string) handler.EventHandler {
 	})
 }
 
-// wakeOnce wakes those who waited for Kueue itself.
+// wakeOnce wakes those who waited for one of Kueue's CRDs.
 func wakeOnce(own cache.Cache, waiting Waiting) source.Source {
 	return source.Func(func(ctx context.Context, queue workQueue) error {
 		own.WaitForCacheSync(ctx)

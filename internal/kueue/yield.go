@@ -100,5 +100,11 @@ func (c *Claim) ReportStopping(cause *Revocation) {
 		c.Report.Set(stoker.ConditionAdmitted, false, stoker.ReasonWorkloadDeleted, message)
 		c.Report.Warning(stoker.EventWorkloadLost, message)
 	}
+	if c.Report.Is(stoker.ConditionAdmitted) {
+		message := cause.Message + ". The Workload keeps its quota, and the job starts again."
+		c.Report.NotReady(stoker.ReasonRestarting, message)
+		c.Report.Normal(stoker.EventRestarting, message)
+		return
+	}
 	c.repeatInReady()
 }

@@ -25,6 +25,9 @@ import (
 // passTimeout frees a worker whose request never gets an answer.
 const passTimeout = 2 * time.Minute
 
+// parallelDeletions is how many pods of one resource are deleted at once.
+const parallelDeletions = 16
+
 // Run runs the operator until the context ends.
 func Run(ctx context.Context, cfg *rest.Config, o Options) error {
 	ctx, abort := context.WithCancelCause(ctx)
@@ -46,12 +49,14 @@ func Run(ctx context.Context, cfg *rest.Config, o Options) error {
 	}
 	link, err := kueue.Connect(ctx, mgr, kueue.Options{
 		RequireQueue: o.RequireQueue, BurstPriority: int32(o.BurstPriority), MaxPendingBursts: o.MaxPendingBursts,
+		SkipExecutorDryRun: !o.DryRunExecutors,
 	}, cacheOptions(served))
 	if err != nil {
 		return err
 	}
+	o.Pods.ParallelDeletions = parallelDeletions
 	env := pass.Env{
-		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Kueue: link, Clock: clock.RealClock{}, Scope: served, LostPodTimeout: o.LostPodTimeout,
+		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Kueue: link, Clock: clock.RealClock{}, Scope: served, Pods: o.Pods,
 		Events: &events.Publisher{Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), RefreshInterval: o.EventRefreshInterval},
 	}
 	if err := addKinds(ctx, mgr, env, o); err != nil {

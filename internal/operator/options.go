@@ -16,6 +16,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/controller/sparkapplication"
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/metrics"
+	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/uninstall"
 )
 
@@ -43,7 +44,8 @@ type Options struct {
 	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
 
 	EventRefreshInterval time.Duration
-	LostPodTimeout       time.Duration
+	Pods                 pods.Options
+	DryRunExecutors      bool
 	RequireQueue         bool
 	EnableSparkCluster   bool
 	BurstPriority        int
@@ -90,18 +92,22 @@ func (o *Options) bindManagerFlags(fs *flag.FlagSet) {
 func (o *Options) bindQueueFlags(fs *flag.FlagSet) {
 	fs.DurationVar(&o.EventRefreshInterval, "event-refresh-interval", events.DefaultRefreshInterval,
 		"How often the event of a suspended or pending resource is refreshed, so that it does not expire. 0 turns that off.")
-	fs.DurationVar(&o.LostPodTimeout, "lost-pod-timeout", 5*time.Minute, "How long past its grace period a pod that is stuck terminating holds quota.")
+	fs.DurationVar(&o.Pods.MaxGrace, "max-termination-grace", 5*time.Minute,
+		"Cap on the grace period of a pod whose quota Kueue has revoked, also if it was already terminating.")
+	fs.BoolVar(&o.DryRunExecutors, "dry-run-executors", true,
+		"Try an executor in a dry run, to size its quota and to report its refusal. Turn it off if a policy lets only drivers create executors.")
+	fs.DurationVar(&o.Pods.LostAfter, "lost-pod-timeout", 5*time.Minute, "How long past its grace period a pod that is stuck terminating holds quota.")
 	fs.BoolVar(&o.RequireQueue, "require-queue", false, "Hold resources that have no kueue.x-k8s.io/queue-name label.")
 	fs.BoolVar(&o.EnableSparkCluster, "enable-spark-cluster", true, "Serve SparkClusters once Stoker's CRD for them is installed.")
 	fs.IntVar(&o.BurstPriority, "burst-priority", -1_000_000, "Priority of burst Workloads. Keep it below that of every job.")
-	fs.IntVar(&o.MaxPendingBursts, "max-pending-bursts", 4, "Burst Workloads of one resource that may wait at a time.")
+	fs.IntVar(&o.MaxPendingBursts, "max-pending-bursts", 4, "Burst Workloads of one resource and one size that may wait at a time.")
 }
 
 func (o *Options) bindApplicationFlags(fs *flag.FlagSet) {
 	app := &o.Applications
 	fs.DurationVar(&app.MissingDriverGrace, "driver-pod-creation-grace-period", 10*time.Second, "How long after a launch the driver pod may be missing before the attempt fails.")
 	fs.DurationVar(&app.StuckDriverTimeout, "stuck-driver-timeout", 5*time.Minute, "How long a driver's container may be unable to start before the attempt fails. 0 waits for ever.")
-	fs.DurationVar(&app.SidecarGrace, "sidecar-grace-period", 10*time.Second, "How long a driver's sidecars may outlive Spark before they are stopped.")
+	fs.DurationVar(&o.Pods.SidecarGrace, "sidecar-grace-period", 10*time.Second, "How long the sidecars of a driver or an executor may outlive Spark before they are stopped.")
 	fs.DurationVar(&app.MaxRetryBackoff, "max-retry-backoff", 5*time.Minute, "Cap on the growing delay before a retry. An attempt that lasts twice as long resets the delay.")
 	fs.IntVar(&app.MaxTrackedExecutors, "max-tracked-executor-per-app", 5000, "Cap on the entries of status.executorState, live executors first.")
 	fs.Int64Var(&app.DefaultTimeToLiveSeconds, "default-time-to-live-seconds", 0, "Time to live of finished applications that set none. 0 keeps them.")
@@ -159,12 +165,13 @@ func (o *Options) Validate() error {
 	require(o.QPS >= 0, "kube-api-qps", "0 or more")
 	require(o.Burst > 0, "kube-api-burst", "at least 1")
 	require(o.EventRefreshInterval >= 0, "event-refresh-interval", "0 or more")
-	require(o.LostPodTimeout >= 0, "lost-pod-timeout", "0 or more")
+	require(o.Pods.MaxGrace >= time.Second, "max-termination-grace", "at least 1s")
+	require(o.Pods.LostAfter >= 0, "lost-pod-timeout", "0 or more")
 	require(o.BurstPriority >= math.MinInt32 && o.BurstPriority <= math.MaxInt32, "burst-priority", "a 32-bit integer")
 	require(o.MaxPendingBursts > 0, "max-pending-bursts", "at least 1")
 	require(app.MissingDriverGrace >= 0, "driver-pod-creation-grace-period", "0 or more")
 	require(app.StuckDriverTimeout >= 0, "stuck-driver-timeout", "0 or more")
-	require(app.SidecarGrace >= 0, "sidecar-grace-period", "0 or more")
+	require(o.Pods.SidecarGrace >= 0, "sidecar-grace-period", "0 or more")
 	require(app.MaxRetryBackoff > 0, "max-retry-backoff", "more than 0")
 	require(app.MaxTrackedExecutors >= 0, "max-tracked-executor-per-app", "0 or more")
 	require(app.DefaultTimeToLiveSeconds >= 0, "default-time-to-live-seconds", "0 or more")

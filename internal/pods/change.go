@@ -7,7 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -15,60 +16,62 @@ import (
 	"github.com/stoker-operator/stoker/internal/apierror"
 )
 
-// Delete asks the pods to go, with their own grace periods. It never forces.
-func (s *Set) Delete(ctx context.Context, pods ...*corev1.Pod) error {
-	for _, pod := range pods {
-		pod, err := s.NoteStop(ctx, pod)
-		if err != nil {
-			return err
-		}
-		if Deleted(pod) {
-			continue
-		}
-		unchanged := client.Preconditions{UID: &pod.UID}
-		if slices.Contains(pod.Finalizers, stoker.OutcomeFinalizer) {
-			// If the driver has just succeeded, that must be seen before its deletion blurs it.
-			unchanged.ResourceVersion = &pod.ResourceVersion
-		}
-		if err := s.client.Delete(ctx, pod, unchanged); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("deleting pod %s: %w", pod.Name, err)
-		}
-	}
-	return nil
-}
-
 // NoteStop records on a driver that is being deleted, or is about to be, since when. Only that tells an
 // exit with 0 on the signal from a success. It returns the pod's latest version.
 func (s *Set) NoteStop(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	return s.annotate(ctx, pod, s.stopNote(pod))
+}
+
+func (s *Set) stopNote(pod *corev1.Pod) map[string]string {
 	_, noted := notedStop(pod)
 	if noted || Stopped(pod) || pod.Spec.NodeName == "" || !slices.Contains(pod.Finalizers, stoker.OutcomeFinalizer) {
-		return pod, nil
+		return nil
 	}
-	at, changed := s.report.Now, pod
+	at := s.report.Now
 	if Deleted(pod) {
 		at = DeletionRequested(pod)
 	}
-	err := s.Patch(ctx, pod, func(pod *corev1.Pod) {
-		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, stoker.ToldToStopAnnotation, at.UTC().Format(time.RFC3339))
-		changed = pod
-	})
+	return map[string]string{stoker.ToldToStopAnnotation: at.UTC().Format(time.RFC3339)}
+}
+
+// MarkStopped records on a pod why Stoker is about to delete it, so that however it exits, that is not taken
+// for its own doing. It returns the pod's latest version.
+func (s *Set) MarkStopped(ctx context.Context, pod *corev1.Pod, reason string) (*corev1.Pod, error) {
+	if _, marked := pod.Annotations[stoker.StoppedAnnotation]; marked || !Live(pod) {
+		return pod, nil
+	}
+	return s.annotate(ctx, pod, labels.Merge(s.stopNote(pod), labels.Set{stoker.StoppedAnnotation: reason}))
+}
+
+func (s *Set) annotate(ctx context.Context, pod *corev1.Pod, annotations map[string]string) (*corev1.Pod, error) {
+	if len(annotations) == 0 {
+		return pod, nil
+	}
+	changed := pod
+	err := s.Patch(ctx, pod, func(pod *corev1.Pod) { pod.Annotations, changed = labels.Merge(pod.Annotations, annotations), pod })
 	if apierror.Refused(err) && !apierror.Denied(err) {
 		return pod, nil // A webhook that is down must not keep the pod running.
 	}
 	return changed, err
 }
 
-// Stop deletes a pod after marking it, so that however it exits, that is not taken for its own doing.
-func (s *Set) Stop(ctx context.Context, pod *corev1.Pod, reason string) error {
-	if _, marked := pod.Annotations[stoker.StoppedAnnotation]; !marked && Live(pod) {
-		if err := s.Patch(ctx, pod, func(pod *corev1.Pod) {
-			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, stoker.StoppedAnnotation, reason)
-		}); err != nil {
-			return err
-		}
-	}
-	return s.Delete(ctx, pod)
+// SidecarsOverdue reports whether a container has outlived Spark, which ended at the given time, by SidecarGrace.
+func (s *Set) SidecarsOverdue(pod *corev1.Pod, sparkEnded time.Time) bool {
+	lingers := slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
+		return ContainerState(pod, container.Name).Terminated == nil
+	})
+	return lingers && s.report.Due(sparkEnded.Add(s.source.SidecarGrace))
 }
+
+// StopSidecars has the kubelet stop what is left of a pod. Unlike deleting the pod, a deadline keeps the logs.
+func (s *Set) StopSidecars(ctx context.Context, pod *corev1.Pod) error {
+	if !Live(pod) || sidecarsStopping(pod) {
+		return nil
+	}
+	return s.Patch(ctx, pod, func(pod *corev1.Pod) { pod.Spec.ActiveDeadlineSeconds = new(int64(1)) })
+}
+
+func sidecarsStopping(pod *corev1.Pod) bool { return ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) == 1 }
 
 // LetGo removes the finalizer that kept a driver until its outcome was saved.
 func (s *Set) LetGo(ctx context.Context, pod *corev1.Pod) error {

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/stoker-operator/stoker/api/stoker"
 )
 
 // HasGate reports whether the pod spec carries the named scheduling gate.
@@ -22,3 +24,6 @@ func AddGate(spec *corev1.PodSpec, name string) {
 func LiftGate(spec *corev1.PodSpec, name string) {
 	spec.SchedulingGates = slices.DeleteFunc(spec.SchedulingGates, func(gate corev1.PodSchedulingGate) bool { return gate.Name == name })
 }
+
+// AwaitsQuota reports whether the pod is live and still has Stoker's scheduling gate.
+func AwaitsQuota(pod *corev1.Pod) bool { return Live(pod) && HasGate(&pod.Spec, stoker.QuotaGate) }

@@ -2,9 +2,9 @@
 package pods
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/stoker"
@@ -20,15 +21,26 @@ import (
 	"github.com/stoker-operator/stoker/internal/report"
 )
 
+// Options are the operator's settings for stopping pods.
+type Options struct {
+	// LostAfter is how long past its grace period a terminating pod holds quota.
+	LostAfter time.Duration
+	// MaxGrace caps the grace period of a pod whose quota was revoked. Zero is no cap.
+	MaxGrace time.Duration
+	// SidecarGrace is how long sidecars may outlive the Spark container.
+	SidecarGrace time.Duration
+	// ParallelDeletions is how many pods are deleted at once.
+	ParallelDeletions int
+}
+
 // Source is where a Set comes from.
 type Source struct {
+	Options
 	// Client reads from the cache, and Live from the API server.
 	Client client.Client
 	Live   client.Reader
 	// Selector finds the owner's pods in a live list.
 	Selector client.MatchingLabels
-	// LostAfter is how long past its grace period a terminating pod holds quota.
-	LostAfter time.Duration
 }
 
 // Set is one pass's view of a resource's pods. The pods are shared with the cache: never change them.
@@ -42,34 +54,15 @@ type Set struct {
 	named     []corev1.Pod
 	expected  []string
 	confirmed bool
+	// revoked tells the pods whose quota Kueue has taken back.
+	revoked func(*corev1.Pod) bool
+	// refusal is the first deletion that the API server refused.
+	refusal error
 }
 
 // NewSet picks the owner's pods from those that carry its name.
 func NewSet(source Source, ref owner.Ref, out *report.Report, candidates []corev1.Pod) *Set {
 	return &Set{client: source.Client, source: source, owner: ref, report: out, items: members(ref, candidates), named: candidates}
-}
-
-// members keeps the pods that belong to the owner by UID: directly, through a driver, or through a StatefulSet.
-func members(ref owner.Ref, candidates []corev1.Pod) []*corev1.Pod {
-	owners := sets.New(ref.UID)
-	for i := range candidates {
-		if ref.Controls(&candidates[i]) {
-			owners.Insert(candidates[i].UID)
-		}
-	}
-	var found []*corev1.Pod
-	for i := range candidates {
-		pod := &candidates[i]
-		owned := slices.ContainsFunc(pod.OwnerReferences, func(r metav1.OwnerReference) bool { return owners.Has(r.UID) })
-		// The label covers an executor whose driver is gone, and a pod that was orphaned but still uses quota.
-		if owned || pod.Labels[stoker.OwnerUIDLabel] == string(ref.UID) {
-			found = append(found, pod)
-		}
-	}
-	slices.SortFunc(found, func(a, b *corev1.Pod) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
-	})
-	return found
 }
 
 // All returns the pods, oldest first.
@@ -147,9 +140,10 @@ func (s *Set) Quiet(pod *corev1.Pod) bool {
 }
 
 // AllQuiet reports whether no pod holds quota any more. A yes is confirmed by a live read.
+// Gated pods do not count, so the caller must not lift a gate afterwards.
 func (s *Set) AllQuiet(ctx context.Context) (bool, error) {
-	return s.ConfirmedThat(ctx, func() bool {
-		return len(s.Where(s.Quiet)) == len(s.items)
+	return s.confirmedThat(ctx, func() bool {
+		return !slices.ContainsFunc(s.items, func(pod *corev1.Pod) bool { return !s.Quiet(pod) && !AwaitsQuota(pod) })
 	})
 }
 
@@ -175,15 +169,16 @@ func (s *Set) Namesake(nameNeeded func(*corev1.Pod) bool) *corev1.Pod {
 
 // AllGone reports whether no pod is Remaining. A yes is confirmed by a live read.
 func (s *Set) AllGone(ctx context.Context) (bool, error) {
-	return s.ConfirmedThat(ctx, func() bool { return len(s.Remaining()) == 0 })
+	return s.confirmedThat(ctx, func() bool { return len(s.Remaining()) == 0 })
 }
 
 func (s *Set) lost(pod *corev1.Pod) bool {
-	return Deleted(pod) && s.report.Due(pod.DeletionTimestamp.Add(s.source.LostAfter))
+	// A grace period of centuries overflows in the API server, and can give a deletion timestamp in the past.
+	return Deleted(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) <= math.MaxInt32 && s.report.Due(pod.DeletionTimestamp.Add(s.source.LostAfter))
 }
 
-// ConfirmedThat reports whether something holds of the pods. A yes is confirmed by a live read.
-func (s *Set) ConfirmedThat(ctx context.Context, holds func() bool) (bool, error) {
+// confirmedThat reports whether something holds of the pods. A yes is confirmed by a live read.
+func (s *Set) confirmedThat(ctx context.Context, holds func() bool) (bool, error) {
 	if !holds() {
 		return false, nil
 	}

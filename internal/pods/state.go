@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -66,4 +67,13 @@ func ContainerState(pod *corev1.Pod, name string) corev1.ContainerState {
 		}
 	}
 	return corev1.ContainerState{}
+}
+
+// FailedByKueue returns why Kueue's topology controller failed the pod, or "". It does that to a pod that has
+// not started and is pinned to a node that went bad, and finds the Workload another node.
+func FailedByKueue(pod *corev1.Pod) string {
+	if terminated := Condition(pod, "TerminatedByKueue"); terminated.Status == corev1.ConditionTrue {
+		return fmt.Sprintf("Kueue stopped pod %s (%s): %s", pod.Name, terminated.Reason, terminated.Message)
+	}
+	return ""
 }

@@ -186,13 +186,16 @@ func (r *resolver) resolveClaim(role *role, volume confVolume, index int) string
 		return ""
 	}
 	generated := r.attemptName(fmt.Sprintf("%s-pvc-%d", role.name, index))
-	if role == r.executor {
-		// A stand-in: the driver names and creates each executor's claim.
+	perExecutor := role == r.executor && strings.Contains(name, executorIDClaim)
+	if perExecutor {
 		name = strings.ReplaceAll(name, executorIDClaim, "1")
-		create = false
 	}
 	name = strings.ReplaceAll(name, onDemandClaim, generated)
-	if r.checkName(from, name) && create {
+	if create || perExecutor {
+		r.plan.newClaims = append(r.plan.newClaims, name)
+	}
+	// An executor's name is a stand-in: the driver names and creates each one's claim.
+	if r.checkName(from, name) && create && role != r.executor {
 		labels := merged(r.labels(isReservedLabel, volume.metadata("label.")), map[string]string{stoker.ApplicationIDLabel: r.plan.ApplicationID})
 		r.plan.before = append(r.plan.before, &corev1.PersistentVolumeClaim{
 			ObjectMeta: r.childMeta(name, labels, r.annotations(volume.metadata("annotation."))),

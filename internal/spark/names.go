@@ -100,3 +100,14 @@ func volumeName(name, suffix string) string {
 	tail := fmt.Sprintf("-%x-%s", hash[:4], suffix)
 	return cutLabel(strings.ReplaceAll(name, ".", "-"), validation.DNS1123LabelMaxLength-len(tail)) + tail
 }
+
+// Exit returns how a pod's Spark container ended, or nil.
+func Exit(pod *corev1.Pod) *corev1.ContainerStateTerminated {
+	name := SparkContainer(pod)
+	for i := range pod.Status.ContainerStatuses {
+		if status := &pod.Status.ContainerStatuses[i]; status.Name == name {
+			return status.State.Terminated
+		}
+	}
+	return nil
+}

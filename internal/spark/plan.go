@@ -57,7 +57,9 @@ type Plan struct {
 	executorTemplate corev1.PodTemplateSpec
 	confMeta         metav1.ObjectMeta
 	before, after    []client.Object
-	ui               v1beta2.DriverInfo
+	// newClaims name the claims that Stoker or the driver creates.
+	newClaims []string
+	ui        v1beta2.DriverInfo
 }
 
 var specPath = field.NewPath("spec")

@@ -3,6 +3,8 @@ package spark
 import (
 	"cmp"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -25,6 +27,8 @@ func (r *resolver) resolveScheduling(role *role) {
 		entriesOf(pod.NodeSelector, role.path.Child("template", "spec", "nodeSelector")), r.conf.entries(nodeSelectorPrefix), r.conf.entries(ownPrefix), own)
 
 	pod.Affinity = cmp.Or(fields.Affinity, pod.Affinity)
+	r.checkTolerations(role.path.Child("template", "spec", "tolerations"), pod.Tolerations)
+	r.checkTolerations(role.path.Child("tolerations"), fields.Tolerations)
 	pod.Tolerations = append(pod.Tolerations, fields.Tolerations...)
 	if class := text(fields.PriorityClassName); class != "" && r.checkName(role.path.Child("priorityClassName"), class) {
 		pod.PriorityClassName, pod.Priority, pod.PreemptionPolicy = class, nil, nil
@@ -42,6 +46,14 @@ func (r *resolver) resolveScheduling(role *role) {
 		r.setScheduler(role, scheduler, role.path.Child("schedulerName"))
 	case pod.SchedulerName == "" && r.opts.EnableBatchScheduler:
 		pod.SchedulerName = r.opts.DefaultBatchScheduler
+	}
+}
+
+func (f *findings) checkTolerations(path *field.Path, tolerations []corev1.Toleration) {
+	for i, toleration := range tolerations {
+		if toleration.Key != "" {
+			f.check(path.Index(i).Child("key"), toleration.Key, validation.IsQualifiedName(toleration.Key))
+		}
 	}
 }
 

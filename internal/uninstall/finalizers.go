@@ -34,7 +34,7 @@ var (
 	finalizers = []held{
 		// The finalizer is Stoker's own, so a pod that lost its labels is released too.
 		{resource: pods, finalizer: stoker.OutcomeFinalizer},
-		{resource: kueue.GroupVersion.WithResource("workloads"), selector: stoker.OwnerKindLabel, finalizer: kueue.ResourceInUseFinalizerName},
+		{resource: kueue.SchemeGroupVersion.WithResource("workloads"), selector: stoker.OwnerKindLabel, finalizer: kueue.ResourceInUseFinalizerName},
 	}
 )
 

@@ -135,7 +135,13 @@ func (r *replay) alive(pod *corev1.Pod) bool {
 	return !Stopped(pod) && (pod.DeletionTimestamp == nil || r.change.Seen.Before(pod.DeletionTimestamp.Time))
 }
 
+// CopySuffix ends the name of a pod that a spec has copied from one of Stoker's. No promise is about such a pod.
+const CopySuffix = "-debug"
+
 func (r *replay) podChanged(pod *corev1.Pod) {
+	if strings.HasSuffix(pod.Name, CopySuffix) {
+		return
+	}
 	old := r.pods[pod.UID]
 	r.pods[pod.UID] = pod
 	switch controller := metav1.GetControllerOf(pod); {

@@ -85,6 +85,38 @@ var _ = Describe("Elastic executors", Label("quota"), func() {
 		expectUndisturbed(app)
 	})
 
+	It("lets a small executor burst past larger ones that do not fit, and asks for no quota that would overflow", func() {
+		env := harness.Start()
+		env.CreateQueue(harness.NewQueue("tight").Quota("4", "1Ti").Preempting())
+		app := env.Create(harness.App("pi").Queue("tight").Dynamic(1, 20))
+		app.Run(1)
+		absurd := app.Spark().AddExecutors(1, requestingCPU("18446744073708551.616"))[0]
+		Expect(app.WaitEvent(stoker.ReasonRequestNeverFits).Message).To(And(ContainSubstring(absurd), ContainSubstring("100k")))
+		Expect(burstsEverMade(env)).To(BeEmpty())
+
+		app.Spark().AddExecutors(5, requestingCPU("7"))
+		app.Spark().AddExecutors(4, requestingCPU("3"))
+		Eventually(app.Bursts).Should(HaveLen(8))
+		app.Spark().AddExecutors(1)
+		waitGrants(app, 1, 1, 10)
+	})
+
+	It("applies the limit on failures to executors that status does not list", func() {
+		env := harness.Start("--max-tracked-executor-per-app=0")
+		env.Kubelet.AutoFinish()
+		app := env.Create(harness.App("pi").Queued())
+		app.Run(0)
+		for failures := range int32(4) {
+			Expect(app.State()).To(Equal(v1beta2.StateRunning))
+			executor := app.Spark().AddExecutors(1)[0]
+			env.Kubelet.Run(executor)
+			Eventually(app.Status).Should(HaveField("LastExecutorID", int64(failures+1)))
+			env.Kubelet.Exit(executor, 1)
+			Eventually(app.Status).Should(HaveField("ExecutorFailures", failures+1))
+		}
+		Expect(app.WaitState(v1beta2.StateFailed).AppState.ErrorMessage).To(ContainSubstring("4 executors failed"))
+	})
+
 	It("grows to the quota and no further with few bursts pending, and gives each back when its pod has stopped", func() {
 		env := harness.Start("--max-pending-bursts=2")
 		queue := env.CreateQueue(harness.NewQueue("tight").Quota("4", "1Ti").Preempting())

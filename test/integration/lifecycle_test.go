@@ -257,18 +257,4 @@ var _ = Describe("Executor tracking", func() {
 		Expect(app.Status().ExecutorState).To(HaveLen(3))
 		Expect(app.Status().ExecutorFailures).To(BeEquivalentTo(1))
 	})
-
-	It("ignores a pod that only copies the labels", func() {
-		env := harness.Start()
-		app := env.Create(harness.App("pi"))
-		app.Run(0)
-		stranger := app.Spark().NextExecutor()
-		stranger.OwnerReferences = nil
-		delete(stranger.Labels, stoker.OwnerUIDLabel)
-		env.Add(stranger)
-		app.Suspend()
-		env.Kubelet.Finish(app.DriverName)
-		app.WaitState(v1beta2.StateSuspended)
-		Expect(env.Pod(stranger.Name)).To(HaveField("ResourceVersion", stranger.ResourceVersion))
-	})
 })

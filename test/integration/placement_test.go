@@ -49,6 +49,26 @@ var _ = Describe("What Kueue reads and hands over", Label("quota"), func() {
 			HaveField("Annotations", And(HaveKeyWithValue(parameter, "600"), Not(HaveKey("example.com/other")))))))
 	})
 
+	It("gives an autoscaler the labels that the pods' rules select by, and the claims that exist before the pods do", func() {
+		const claims = "spark.kubernetes.executor.volumes.persistentVolumeClaim."
+		onePerNode := corev1.PodAffinityTerm{
+			TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"example.com/job": "pi"}},
+		}
+		app := env.Create(harness.App("pi").Queued().Dynamic(1, 5).Label("example.com/job", "pi").Label("example.com/unselected", "a").
+			Conf(claims+"shared.mount.path", "/shared").Conf(claims+"shared.options.claimName", "zonal").
+			Conf(claims+"scratch.mount.path", "/scratch").Conf(claims+"scratch.options.claimName", "OnDemand").
+			Conf(claims+"scratch.options.storageClass", "fast").Conf(claims+"scratch.options.sizeLimit", "1Gi").
+			With(func(spec *v1beta2.SparkApplicationSpec) {
+				spec.Executor.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+					RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{onePerNode},
+				}}
+			}))
+		app.Run(2)
+		selected := map[string]string{"example.com/job": "pi"}
+		Expect(append(app.Workload().Spec.PodSets, app.Bursts()[0].Spec.PodSets...)).To(HaveEach(HaveField("Template.Labels", selected)))
+		Expect(app.Workload().Spec.PodSets[1].Template.Spec.Volumes).To(HaveExactElements(HaveField("PersistentVolumeClaim.ClaimName", "zonal")))
+	})
+
 	It("fails the submission when an update contradicts the pod, and frees the quota", func() {
 		createCheckedQueue(env)
 		app := env.Create(harness.App("pi").Queue("checked").With(func(spec *v1beta2.SparkApplicationSpec) {

@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/controller/sparkapplication"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/spark"
 	"github.com/stoker-operator/stoker/test/harness"
@@ -72,7 +71,7 @@ var _ = Describe("The SparkApplication schema", func() {
 		Expect(errs).To(BeEmpty())
 		objects, err := plan.Render(nil)
 		Expect(err).NotTo(HaveOccurred())
-		workload, err := kueue.Build(app, v1beta2.SparkApplicationKind, 0, sparkapplication.PodSets(plan))
+		workload, err := kueue.Build(app, v1beta2.SparkApplicationKind, 0, plan.PodSets())
 		Expect(err).NotTo(HaveOccurred())
 		executor := &corev1.Pod{ObjectMeta: plan.Executor.ObjectMeta, Spec: plan.Executor.Spec}
 		executor.Name, executor.Namespace = "executor", env.Namespace

@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"net/http"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -114,6 +116,19 @@ var _ = Describe("A set-up that needs fixing", Label("quota"), func() {
 		expectChargedOnce(env, app)
 	})
 
+	It("holds an unlabelled job beside a LocalQueue named default, where Kueue would charge only its driver", func() {
+		env := harness.Start()
+		queue := env.CreateQueue(harness.NewQueue("default").Quota("10", "1Ti"))
+		queue.WaitActive()
+		app, connect := env.Create(harness.App("pi")), newConnect(env, "sql")
+		waitObstacle(app, stoker.ReasonQueueRequired, "LocalQueue named default", kueueconstants.QueueLabel)
+		connect.await(stoker.PhaseQueued, stoker.ReasonQueueRequired)
+		Expect(env.Pods()).To(BeEmpty())
+
+		env.Delete(queue.Local)
+		app.Run(1)
+	})
+
 	Describe("in Kueue's installation", Ordered, ContinueOnFailure, func() {
 		var cluster *harness.Cluster
 		BeforeAll(func() { cluster = harness.PrivateCluster(controlplane.Options{WithoutKueue: true}) })
@@ -156,6 +171,8 @@ var _ = Describe("A set-up that needs fixing", Label("quota"), func() {
 			manageAll := controlplane.KueueOption(func(c *kueueconfig.Configuration) { c.ManageJobsWithoutQueueName = true })
 			Expect(cluster.Plane.StartKueue(ctx, manageAll)).To(Succeed())
 			env := cluster.Start()
+			// The dry runs of the queueing and of the launch tell nothing, so a driver is made.
+			env.Proxy.Inject(harness.Fault{When: dryRuns, Times: 4, Status: http.StatusForbidden, Message: "exceeded quota"})
 			app := env.Create(harness.App("pi").Queued())
 			waitObstacle(app, stoker.ReasonPodsGatedTwice, sparkApplicationFramework)
 			Eventually(app.Pods).Should(BeEmpty())
@@ -168,6 +185,11 @@ var _ = Describe("A set-up that needs fixing", Label("quota"), func() {
 			Expect(app.Pods()).To(HaveEach(HaveField("Labels", Not(HaveKey(constants.ManagedByKueueLabelKey)))))
 			Expect(app.Drivers()).To(HaveLen(2))
 			Expect(app.Status().ExecutionAttempts).To(BeEquivalentTo(1))
+
+			By("holding an unlabelled job, whose pods Kueue now leaves alone")
+			unlabelled := env.Create(harness.App("unlabelled"))
+			waitObstacle(unlabelled, stoker.ReasonQueueRequired, "manageJobsWithoutQueueName", kueueconstants.QueueLabel)
+			Expect(unlabelled.Drivers()).To(BeEmpty())
 		})
 	})
 })

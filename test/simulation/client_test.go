@@ -118,7 +118,9 @@ func (w writer) Create(_ context.Context, object client.Object, options ...clien
 		if w.world.objects[kind][object.GetName()] != nil {
 			return apierrors.NewAlreadyExists(schema.GroupResource{Resource: kind}, object.GetName())
 		}
-		if kind == "Pod" && w.world.refusePods {
+		if kind == podKind && w.world.refuses(object.GetLabels()[stoker.RoleLabel]) {
+			causes := &w.world.ledger(ownerUID(object)).causes
+			causes.refused, causes.faults = true, causes.faults+1
 			return apierrors.NewForbidden(schema.GroupResource{Resource: kind}, object.GetName(), errors.New("a policy refuses it"))
 		}
 		if stored = clone(object); !dryRun {
@@ -143,6 +145,8 @@ func (w writer) Delete(_ context.Context, object client.Object, options ...clien
 			w.world.fail(8, "%s %s was deleted by name alone", kind, name)
 		case *wanted.UID != stored.GetUID(), wanted.ResourceVersion != nil && *wanted.ResourceVersion != stored.GetResourceVersion():
 			return conflict(kind, name)
+		case kind == podKind && w.world.obstacle == deletionsRefused:
+			return apierrors.NewForbidden(schema.GroupResource{Resource: kind}, name, errors.New("a policy refuses it"))
 		}
 		w.world.delete(stored, false)
 		return nil

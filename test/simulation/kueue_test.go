@@ -8,9 +8,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	"github.com/stoker-operator/stoker/api/stoker"
 )
 
-const flavor = "standard"
+const (
+	flavor        = "standard"
+	givenUpReason = "DeactivatedDueToMaximumExecutionTimeExceeded"
+)
 
 func holds(workload *kueueapi.Workload, conditionType string) bool {
 	return meta.IsStatusConditionTrue(workload.Status.Conditions, conditionType)
@@ -68,12 +73,13 @@ func (w *world) kueueMoves() []move {
 			kueue(1, false, "times out", evict(kueueapi.WorkloadEvictedByPodsReadyTimeout))
 			kueue(1, false, "gives up on", func(workload *kueueapi.Workload) {
 				workload.Spec.Active = new(false)
-				evict("DeactivatedDueToMaximumExecutionTimeExceeded")(workload)
+				evict(givenUpReason)(workload)
 			})
 		case conditionOf(workload, kueueapi.WorkloadRequeued).Status == metav1.ConditionFalse:
 			kueue(20, true, "requeues", func(workload *kueueapi.Workload) {
 				w.setCondition(workload, kueueapi.WorkloadRequeued, metav1.ConditionTrue, kueueapi.WorkloadBackoffFinished, "")
 			})
+		case w.obstacle == queueFull && workload.Labels[stoker.GrantLabel] == stoker.GrantBurst:
 		case conditionOf(workload, kueueapi.WorkloadQuotaReserved).Reason != kueueapi.WorkloadOnHold:
 			kueue(40, true, "admits", func(workload *kueueapi.Workload) { w.reserve(workload); w.admit(workload) })
 			kueue(8, false, "reserves quota for", w.reserve)

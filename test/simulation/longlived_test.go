@@ -33,6 +33,13 @@ func suspendField(resource client.Object) **bool {
 	return &resource.(*apachev1.SparkCluster).Spec.Suspend
 }
 
+func runsOf(resource client.Object) stoker.Runs {
+	if connect, is := resource.(*v1alpha1.SparkConnect); is {
+		return connect.Status.Runs
+	}
+	return resource.(*apachev1.SparkCluster).Status.Runs
+}
+
 func (w *world) newLongLived() client.Object {
 	meta, suspend := metav1.ObjectMeta{Namespace: namespace, Name: longLivedName, Labels: w.queueLabel()}, new(w.chance(0.15))
 	if w.longLived == connectKind {
@@ -87,6 +94,7 @@ func (w *world) checkLongLived(before, after client.Object) {
 	if after == nil || before.GetGeneration() != after.GetGeneration() || len(after.GetFinalizers()) > 0 {
 		w.fail(4, "the operator changed more of %s than its status", longLivedName)
 	}
+	w.checkFailedRuns(before, after)
 	ledger, from, to := w.ledger(after.GetUID()), progressOf(before).Phase, progressOf(after).Phase
 	w.reached.Insert("phase " + to)
 	switch {

@@ -23,6 +23,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/owner"
+	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -58,7 +59,7 @@ func (w *world) restart() {
 	nothing := reader{from: func() objects { return nil }, request: direct}
 	c := writer{cached: cached, world: w}
 	env := pass.Env{
-		Client: c, Live: live, Clock: w.store, LostPodTimeout: lostPodTimeout,
+		Client: c, Live: live, Clock: w.store, Pods: pods.Options{LostAfter: lostPodTimeout, SidecarGrace: 10 * time.Second},
 		Kueue:  kueue.NewLink(kueue.Options{BurstPriority: -1, MaxPendingBursts: 2}, &kueue.View{Own: cached, Foreign: nothing}),
 		Events: &events.Publisher{Writer: c, Live: live},
 	}
@@ -68,7 +69,7 @@ func (w *world) restart() {
 	}
 	p.loops[appKind] = pass.NewLoop(env, sparkapplication.Kind(sparkapplication.Options{
 		Spark:              spark.Options{EnableUIService: true},
-		MissingDriverGrace: 10 * time.Second, StuckDriverTimeout: 2 * time.Minute, SidecarGrace: 10 * time.Second,
+		MissingDriverGrace: 10 * time.Second, StuckDriverTimeout: 2 * time.Minute,
 		MaxRetryBackoff: time.Minute, MaxTrackedExecutors: 100,
 	}))
 	w.process = p

@@ -86,7 +86,19 @@ func (w *world) podMoves() []move {
 			}
 			add(2, false, "loses its node", func() { w.unreachable.Insert(pod.UID) })
 		case len(pod.Spec.SchedulingGates) > 0:
+		case pod.Status.Phase == corev1.PodPending && w.obstacle == noNodes:
+			if pod.Spec.NodeName == "" && len(pod.Status.Conditions) == 0 {
+				kubelet(40, true, "finds no node", func(pod *corev1.Pod) {
+					pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}}
+				})
+			}
 		case pod.Status.Phase == corev1.PodPending:
+			if pod.Spec.NodeName == "" && pod.Annotations[stoker.WorkloadAnnotation] != "" && !inSet(pod) {
+				kubelet(2, false, "is failed by Kueue's topology controller", func(pod *corev1.Pod) {
+					pod.Status.Phase = corev1.PodFailed
+					pod.Status.Conditions = []corev1.PodCondition{{Type: "TerminatedByKueue", Status: corev1.ConditionTrue}}
+				})
+			}
 			kubelet(40, true, "runs", func(pod *corev1.Pod) {
 				setState(pod, corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
 			})
@@ -97,8 +109,13 @@ func (w *world) podMoves() []move {
 			kubelet(3, false, "succeeds", exit(0))
 			kubelet(3, false, "fails", exit(1))
 		}
-		if isDriver(pod) && pod.Status.Phase == corev1.PodRunning && !exited(pod) && !deleted && len(w.executorsOf(pod)) < maxExecutors {
-			add(40, false, "creates an executor", func() { w.createExecutor(pod) })
+		if isDriver(pod) && pod.Status.Phase == corev1.PodRunning && !exited(pod) && !deleted && !w.refuses(stoker.RoleExecutor) {
+			executors := w.executorsOf(pod)
+			// Spark is bound to keep one.
+			needed := w.confOf(pod) != nil && !slices.ContainsFunc(executors, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil })
+			if needed || len(executors) < maxExecutors {
+				add(40, needed, "creates an executor", func() { w.createExecutor(pod) })
+			}
 		}
 	}
 	return moves
@@ -108,15 +125,20 @@ func (w *world) executorsOf(driver *corev1.Pod) []*corev1.Pod {
 	return slices.DeleteFunc(w.pods(), func(pod *corev1.Pod) bool { return pod.OwnerReferences[0].UID != driver.UID || terminal(pod) })
 }
 
-// createExecutor starts from the template in the ConfigMap that the driver mounts. Now and then the
-// application's code asks for a larger executor than the spec declared.
-func (w *world) createExecutor(driver *corev1.Pod) {
-	var conf *corev1.ConfigMap
+// confOf returns the ConfigMap that a driver mounts, or nil.
+func (w *world) confOf(driver *corev1.Pod) (conf *corev1.ConfigMap) {
 	for _, volume := range driver.Spec.Volumes {
 		if volume.ConfigMap != nil {
 			conf, _ = w.objects["ConfigMap"][volume.ConfigMap.Name].(*corev1.ConfigMap)
 		}
 	}
+	return conf
+}
+
+// createExecutor starts from the template in the ConfigMap that the driver mounts. Now and then the
+// application's code asks for a larger executor than the spec declared.
+func (w *world) createExecutor(driver *corev1.Pod) {
+	conf := w.confOf(driver)
 	if conf == nil {
 		// The kubelet keeps what it has mounted, but only the garbage collector may take it from a live driver.
 		if app := w.objects[appKind][driver.OwnerReferences[0].Name]; app != nil && app.GetUID() == driver.OwnerReferences[0].UID &&
@@ -142,8 +164,12 @@ func (w *world) createExecutor(driver *corev1.Pod) {
 	if strings.Contains(conf.Data[spark.PropertiesKey], "spark.executor.memory=2048m") {
 		memory = resource.MustParse(sizes[1])
 	}
+	cpu := pick(w, []string{"1", "1", "1", "1", "4"})
+	if w.obstacle == queueFull {
+		cpu = "1100m"
+	}
 	pod.Spec.Containers[0].Resources = corev1.ResourceRequirements{Requests: corev1.ResourceList{
-		corev1.ResourceCPU: resource.MustParse(pick(w, []string{"1", "1", "1", "1", "4"})), corev1.ResourceMemory: memory,
+		corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: memory,
 	}}
 	w.create(pod)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,10 @@ import (
 
 // ledger is what really happened to one application.
 type ledger struct {
+	causes
+	// lastStep is when the resource last moved on, and warned says that it has given a Warning since.
+	lastStep    time.Time
+	warned      bool
 	submissions sets.Set[string]
 	// happened counts, by event reason, the changes that such an event could report.
 	happened, reported map[string]int
@@ -82,10 +87,16 @@ func (w *world) check(c change) {
 			w.fail(7, "a write to %s %s changed nothing", c.kind, c.name)
 		}
 	}
+	if w.byOperator && c.after != nil && slices.Contains(resourceKinds, c.kind) {
+		w.checkAbsences(c.before, c.after)
+		w.noteProgress(c.before, c.after)
+	}
 	switch c.kind {
 	case podKind:
+		w.notePodCauses(typed[*corev1.Pod](c))
 		w.checkPod(typed[*corev1.Pod](c))
 	case workloadKind:
+		w.noteWorkloadCauses(typed[*kueueapi.Workload](c))
 		w.checkWorkload(typed[*kueueapi.Workload](c))
 	case appKind:
 		w.checkApp(typed[*v1beta2.SparkApplication](c))
@@ -228,6 +239,7 @@ func (w *world) checkApp(before, after *v1beta2.SparkApplication) {
 	if !equality.Semantic.DeepEqual(before.Spec, after.Spec) || len(after.Finalizers) > 0 {
 		w.fail(4, "the operator changed more of %s than its status", after.Name)
 	}
+	w.checkFailures(before, after)
 	ledger, from, to := w.ledger(after.UID), before.Status.AppState.State, after.Status.AppState.State
 	if len(after.Status.Attempts) > 0 {
 		w.reached.Insert("outcome " + string(after.Status.Attempts[len(after.Status.Attempts)-1].Outcome))
@@ -286,6 +298,7 @@ var (
 func (w *world) checkEvent(event *corev1.Event) {
 	ledger := w.ledger(event.InvolvedObject.UID)
 	ledger.reported[event.Reason]++
+	ledger.warned = ledger.warned || event.Type == corev1.EventTypeWarning
 	w.reached.Insert("event " + event.Reason)
 	if slices.Contains(slices.Concat(countedEvents, exactEvents), event.Reason) && ledger.reported[event.Reason] > ledger.happened[event.Reason] {
 		w.fail(6, "event %d of %s for %s reports something that happened %d times", ledger.reported[event.Reason], event.Reason, event.InvolvedObject.Name, ledger.happened[event.Reason])

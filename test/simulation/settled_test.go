@@ -60,7 +60,7 @@ func (w *world) checkAtRest(app *v1beta2.SparkApplication) {
 	case ledger.done(app):
 		wanted = v1beta2.StateCompleted
 	case state.Terminal():
-		wanted = state
+		wanted = state // checkFailures has seen to it that a failure had a cause.
 	case ptr.Deref(app.Spec.Suspend, false):
 		wanted = v1beta2.StateSuspended
 	}

@@ -24,6 +24,7 @@ var (
 	oneSeed   = flag.Uint64("seed", 0, "run only this seed, and print its history")
 	firstSeed = flag.Uint64("first", 1, "the first seed")
 	seeds     = flag.Uint64("seeds", defaultSeeds, "how many seeds to run")
+	promise   = flag.Int("promise", 0, "stop at the first seed that breaks this promise")
 	budget    = flag.Duration("for", 0, "stop after this long, if not 0")
 )
 
@@ -34,6 +35,7 @@ var mustReach = []string{
 	"phase RUNNING", "phase DEGRADED", "phase RESTARTING", "phase SUSPENDED", "phase FAILED", "phase UPDATING",
 	"grant connect-server base", "grant master base", "grant worker base", "grant worker burst",
 	"grant driver base", "grant executor base", "grant executor burst", "event KueueWorkloadLost", "event PodStuckTerminating",
+	"explained ExecutorsWaitingForQuota", "explained ExecutorCannotStart", "explained PodDeletionRefused", "explained Unschedulable",
 }
 
 func init() { log.SetLogger(logr.Discard()) }
@@ -67,6 +69,9 @@ func TestPromisesHold(t *testing.T) {
 				history = strings.Join(w.history, "\n")
 			}
 			t.Errorf("%s\n\nseed %d: %s\nRepeat it with: go test ./test/simulation -seed %[2]d", history, seed, failure)
+			if strings.HasPrefix(failure, fmt.Sprintf("promise %d:", *promise)) {
+				return
+			}
 			continue
 		}
 		if *oneSeed != 0 {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 )
 
@@ -54,6 +55,7 @@ type world struct {
 	byOperator bool
 	writes     int
 	refusePods bool
+	obstacle   obstacle
 	// unreachable are the pods whose node is lost.
 	unreachable sets.Set[types.UID]
 	executors   int
@@ -70,6 +72,11 @@ func (w *world) fail(promise int, format string, args ...any) {
 
 func (w *world) logf(format string, args ...any) {
 	w.history = append(w.history, w.now.Format("15:04:05 ")+fmt.Sprintf(format, args...))
+}
+
+// refuses reports whether a policy now refuses the pods of a role.
+func (w *world) refuses(role string) bool {
+	return w.refusePods || w.obstacle == executorsRefused && role == stoker.RoleExecutor
 }
 
 func (w *world) chance(p float64) bool { return p > 0 && w.random.Float64() < p }
@@ -159,6 +166,7 @@ func (w *world) run() {
 	}
 	w.logf("== the faults stop")
 	w.odds, w.refusePods = odds{}, false
+	w.outlast(pick(w, obstacles))
 	w.settle()
 	w.checkSettled()
 
@@ -170,18 +178,26 @@ func (w *world) run() {
 	w.checkNothingLeft()
 }
 
+// advance runs one pass or makes one benign move, and reports whether there was any.
+func (w *world) advance() bool {
+	for _, kind := range slices.Sorted(maps.Keys(w.process.lag)) {
+		w.process.deliver(kind, len(w.process.lag[kind]))
+	}
+	if w.work() {
+		return true
+	}
+	moves := w.moves()
+	i := slices.IndexFunc(moves, func(m move) bool { return m.benign })
+	if i >= 0 {
+		w.make(moves[i])
+	}
+	return i >= 0
+}
+
 // settle lets the operator, its deadlines and the benign moves run until nothing more happens.
 func (w *world) settle() {
 	for range maxRounds {
-		for _, kind := range slices.Sorted(maps.Keys(w.process.lag)) {
-			w.process.deliver(kind, len(w.process.lag[kind]))
-		}
-		if w.work() {
-			continue
-		}
-		moves := w.moves()
-		if i := slices.IndexFunc(moves, func(m move) bool { return m.benign }); i >= 0 {
-			w.make(moves[i])
+		if w.advance() {
 			continue
 		}
 		if len(w.process.timers) > 0 {

@@ -16,6 +16,8 @@
 - --driver-pod-creation-grace-period={{ $c.driverPodCreationGracePeriod }}
 - --sidecar-grace-period={{ $c.sidecarGracePeriod }}
 - --lost-pod-timeout={{ $c.lostPodTimeout }}
+- --max-termination-grace={{ $c.maxTerminationGrace }}
+- --dry-run-executors={{ $c.dryRunExecutors }}
 - --max-retry-backoff={{ $c.maxRetryBackoff }}
 - --max-tracked-executor-per-app={{ int64 $c.maxTrackedExecutorPerApp }}
 - --default-time-to-live-seconds={{ int64 $c.defaultTimeToLiveSeconds }}

@@ -10,6 +10,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
 	"github.com/stoker-operator/stoker/internal/children"
+	"github.com/stoker-operator/stoker/internal/dryrun"
 	"github.com/stoker-operator/stoker/internal/kueue"
 )
 
@@ -43,10 +44,17 @@ func (t *Turn) start(ctx context.Context) error {
 		return t.Claim.Withdraw(ctx)
 	}
 
-	admitted, err := t.Claim.Admit(ctx, kueue.Request{Resource: t.Resource, PodSets: t.plan.PodSets, Probe: t.plan.Probe})
+	admitted, err := t.Claim.Admit(ctx, kueue.Request{Resource: t.Resource, PodSets: t.plan.PodSets})
 	if !admitted {
 		t.Report.Phase = stoker.PhaseQueued
-		return err
+		switch _, inDryRun := errors.AsType[*dryrun.Error](err); {
+		case !inDryRun:
+			return err
+		case !refused(err):
+			return t.delay(err)
+		}
+		t.failRun(stoker.ReasonObjectRefused, err.Error())
+		return nil
 	}
 	if gone, err := t.Pods.AllGone(ctx); err != nil || !gone {
 		return err

@@ -131,5 +131,5 @@ func (t *Turn) waitsForOldPod() bool {
 // nextRun clears what belonged to the run that is over. Its new number gives new IDs and names.
 func (t *Turn) nextRun() {
 	t.Runs.Run++
-	t.Runs.RunStartTime, t.Runs.RetryTime = nil, nil
+	t.Runs.RunStartTime, t.Runs.RetryTime, t.Runs.StuckSince = nil, nil, nil
 }

@@ -1,15 +1,11 @@
 package longlived
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/kueue"
-	"github.com/stoker-operator/stoker/internal/pods"
 )
 
 // supervise follows a live run.
@@ -22,6 +18,10 @@ func (t *Turn) supervise(ctx context.Context) error {
 	case t.Claim.Queued() && t.Report.Kueue.State == stoker.WorkloadPending:
 		// The queue label went while a Workload's status write was lost, and the run began without that Workload.
 		return t.Claim.Discard(ctx)
+	case t.Claim.Blind():
+		why := t.Report.Condition(stoker.ConditionAdmitted)
+		t.Report.NotReady(why.Reason, why.Message)
+		return nil
 	case !t.Claim.MayCreate():
 		return nil // The informer is about to deliver the Workload.
 	case t.plan == nil && starting:
@@ -57,6 +57,9 @@ func (t *Turn) supervise(ctx context.Context) error {
 	case health.Failed:
 		t.failRun(health.Reason, health.Message)
 		return err
+	case t.stuckTooLong(health):
+		t.failRun(stoker.ReasonServerFailed, health.Message)
+		return err
 	case health.Gone:
 		t.restart(health.Message)
 		return err
@@ -75,10 +78,17 @@ func (t *Turn) supervise(ctx context.Context) error {
 	return errors.Join(unmet, err, t.Claim.ReportReady(ctx, health.LeaderReady))
 }
 
-// StuckTooLong reports whether a pod has been unable to start for so long that its run must give up its quota.
-func (t *Turn) StuckTooLong(pod *corev1.Pod, trouble *pods.Trouble) bool {
-	since, limit := cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp), t.Options.StuckTimeout
-	return trouble.Stuck && limit > 0 && t.Report.Due(since.Add(limit))
+// stuckTooLong keeps status.stuckSince, and reports whether a container has been unable to start for so long
+// that the run must give up its quota. The clock starts with the trouble, which may come long after the pod did.
+func (t *Turn) stuckTooLong(health Health) bool {
+	if !health.Stuck {
+		t.Runs.StuckSince = nil
+		return false
+	}
+	if t.Runs.StuckSince == nil {
+		t.Runs.StuckSince = new(t.Report.Stamp())
+	}
+	return t.Options.StuckTimeout > 0 && t.Report.Due(t.Runs.StuckSince.Add(t.Options.StuckTimeout))
 }
 
 // show puts a live run's health into the phase and the Ready condition.
@@ -99,6 +109,10 @@ func (t *Turn) show(health Health) {
 	case specFault && t.Report.Reason != health.Reason:
 		t.Report.Warning(health.Reason, health.Message)
 	case phase == before:
+		// A server that has just begun to listen, or was degraded already, has no change of phase to report this.
+		if health.NoExecutor && t.Report.Reason != health.Reason {
+			t.Report.Warning(health.Reason, health.Message)
+		}
 	case phase == stoker.PhaseRunning:
 		t.Report.Normal(stoker.EventReady, health.Message)
 	case phase == stoker.PhaseUpdating:

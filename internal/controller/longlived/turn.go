@@ -50,8 +50,6 @@ type Subject interface {
 type Plan struct {
 	Warnings []spark.Warning
 	PodSets  []kueue.PodSet
-	// Probe stands for the first pod that will be made.
-	Probe *corev1.Pod
 	// NeedsName reports whether a run cannot start without the name that the pod has.
 	NeedsName func(*corev1.Pod) bool
 	// Hash changes with an edit that a live run cannot be brought in line with.
@@ -62,6 +60,8 @@ type Plan struct {
 type Health struct {
 	// Ready says that clients are served. LeaderReady says so only of the pod without which nothing runs.
 	Ready, LeaderReady bool
+	// Stuck says that a container which the run needs cannot start, and NoExecutor that a ready server has none to work with.
+	Stuck, NoExecutor bool
 	// Updating says that pods of an earlier spec are left.
 	Updating bool
 	// Gone says that the run is over through no fault of its own, and Failed that it is over through one.

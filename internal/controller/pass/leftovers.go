@@ -82,7 +82,7 @@ func (l *Loop[T]) clearAfter(ctx context.Context, gone owner.Ref, all family, no
 	if err := stopLeftovers(ctx, p); err != nil {
 		return time.Time{}, err
 	}
-	err = p.Claim.Abandon(ctx)
+	err = errors.Join(p.Pods.ShortenGrace(ctx), p.Claim.Abandon(ctx), p.Pods.ReportRefusal(false))
 	return out.Wake(), errors.Join(err, l.env.Events.Notify(ctx, gone, out.Notices(), &events.Ledger{}, now))
 }
 

@@ -105,12 +105,19 @@ func (l *Loop[T]) serve(ctx context.Context, ref owner.Ref, saved T, all family)
 		redactor := sync.OnceValue(func() func(string) string { return l.kind.Redact(saved) })
 		out.Redact = func(text string) string { return redactor()(text) }
 	}
-	writer := &guardedClient{Client: l.env.Client, check: func(ctx context.Context) error { return l.confirmCurrent(ctx, saved, memory) }}
+	var checking sync.Mutex // Pods are deleted in parallel.
+	writer := &guardedClient{Client: l.env.Client, check: func(ctx context.Context) error {
+		checking.Lock()
+		defer checking.Unlock()
+		return l.confirmCurrent(ctx, saved, memory)
+	}}
 
 	p, err := l.open(ctx, writer, ref, out, l.kind.Run(resource), all)
 	if err == nil {
-		p.LastSave = memory.savedAt
-		err = errors.Join(l.kind.Step(ctx, p, resource), p.Claim.Tidy(ctx))
+		p.LastSave, p.ExecutorDryRun = memory.savedAt, &memory.executorDryRun
+		err = errors.Join(l.kind.Step(ctx, p, resource), p.Pods.ShortenGrace(ctx), p.Claim.Tidy(ctx))
+		err = errors.Join(err, p.Pods.ReportRefusal(err == nil))
+		warnIfStalled(out)
 	}
 	if errors.Is(err, errOutdated) {
 		return time.Time{}, err
@@ -148,7 +155,7 @@ func (l *Loop[T]) open(ctx context.Context, writer client.Client, ref owner.Ref,
 	if l.kind.PodLabel != "" && len(validation.IsValidLabelValue(ref.Name)) == 0 {
 		selector = client.MatchingLabels{l.kind.PodLabel: ref.Name}
 	}
-	set := pods.NewSet(pods.Source{Client: writer, Live: l.env.Live, Selector: selector, LostAfter: l.env.LostPodTimeout}, ref, out, all.pods)
+	set := pods.NewSet(pods.Source{Options: l.env.Pods, Client: writer, Live: l.env.Live, Selector: selector}, ref, out, all.pods)
 	claim, err := l.env.Kueue.Open(ctx, kueue.Holder{Client: writer, Live: l.env.Live, Owner: ref, Run: run, Report: out, Pods: set}, all.workloads)
 	if err != nil {
 		return nil, err

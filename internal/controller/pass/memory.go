@@ -21,8 +21,9 @@ type memory struct {
 	version string
 	savedAt time.Time
 	// restsUntil puts off the next pass over a resource with many pods.
-	restsUntil time.Time
-	events     events.Ledger
+	restsUntil     time.Time
+	events         events.Ledger
+	executorDryRun DryRun
 }
 
 func (m *memory) newerThan(cached metav1.Object) bool {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -34,8 +35,7 @@ type Env struct {
 	Events *events.Publisher
 	Clock  clock.PassiveClock
 	Scope  scope.Scope
-	// LostPodTimeout is how long past its grace period a terminating pod holds quota.
-	LostPodTimeout time.Duration
+	Pods   pods.Options
 }
 
 // Kind describes a kind to the loop.
@@ -52,6 +52,8 @@ type Kind[T client.Object] struct {
 	PodLabel string
 	// Redact, if set, returns a function that hides the resource's secrets in a message.
 	Redact func(T) func(string) string
+	// LacksExecutors, if set, reports whether a resource runs without executors. A ResourceQuota may be why.
+	LacksExecutors func(T) bool
 	// Step moves the resource on. It changes the status of its own copy, which is saved even if it fails.
 	Step func(context.Context, *Pass, T) error
 }
@@ -69,4 +71,13 @@ type Pass struct {
 	Children children.Family
 	// LastSave is when this process last saved the status, or the zero time.
 	LastSave time.Time
+	// ExecutorDryRun outlasts the pass, but not the process.
+	ExecutorDryRun *DryRun
+}
+
+// DryRun is the latest try at creating an executor in a driver's place.
+type DryRun struct {
+	Driver  types.UID
+	At      time.Time
+	Refusal error
 }

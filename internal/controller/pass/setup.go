@@ -39,6 +39,9 @@ var ResourceQuota = corev1.SchemeGroupVersion.WithKind("ResourceQuota")
 // reasonIndex finds resources by the reasons of their false conditions.
 const reasonIndex = "stoker.reason"
 
+// lacksExecutors is a further value of that index, for Kind.LacksExecutors.
+const lacksExecutors = "lacks executors"
+
 // Setup starts a kind's controller, woken by the resource, its pods, Workloads and children, and by the
 // objects that a condition of it says it waits for. The kind may add watches to the result.
 func Setup[T client.Object](ctx context.Context, mgr manager.Manager, env Env, kind Kind[T]) (controller.Controller, error) {
@@ -52,7 +55,7 @@ func Setup[T client.Object](ctx context.Context, mgr manager.Manager, env Env, k
 		Watches(&corev1.Pod{}, owner.Wake(name)).
 		Watches(&corev1.Event{}, handler.EnqueueRequestsFromMapFunc(l.ownerOfSubject)).
 		Watches(&schedulingv1.PriorityClass{}, l.wakeWaiting(stoker.ReasonPriorityClassNotFound)).
-		Watches(children.Metadata(ResourceQuota), l.wakeWaiting(stoker.ReasonResourceQuotaFull))
+		Watches(children.Metadata(ResourceQuota), l.wakeWaiting(stoker.ReasonResourceQuotaFull, lacksExecutors))
 	for _, child := range children.Kinds {
 		b = b.Watches(children.Metadata(child), owner.Wake(name))
 	}
@@ -75,12 +78,15 @@ func (l *Loop[T]) reasons(resource client.Object) []string {
 			reasons = append(reasons, condition.Reason)
 		}
 	}
+	if l.kind.LacksExecutors != nil && l.kind.LacksExecutors(resource.(T)) {
+		reasons = append(reasons, lacksExecutors)
+	}
 	return reasons
 }
 
-func (l *Loop[T]) wakeWaiting(reason string) handler.EventHandler {
+func (l *Loop[T]) wakeWaiting(reasons ...string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []reconcile.Request {
-		return l.waiting(ctx, changed.GetNamespace(), reason)
+		return l.waiting(ctx, changed.GetNamespace(), reasons...)
 	})
 }
 

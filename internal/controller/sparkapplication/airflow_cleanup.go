@@ -13,6 +13,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/children"
+	"github.com/stoker-operator/stoker/internal/spark"
 )
 
 const (
@@ -55,7 +56,7 @@ func (t *turn) keepsDriverForAirflow(ctx context.Context) (bool, error) {
 	case task == "" && !airflowSuffix.MatchString(t.app.Name), task == v1beta2.AirflowEnded && !t.state().Terminal():
 		return false, nil
 	}
-	exit := sparkExit(driver)
+	exit := spark.Exit(driver)
 	switch {
 	case exit != nil && exit.ExitCode == 0:
 		return false, nil // Airflow would take a driver that exits with 0 when it is told to stop for a success.

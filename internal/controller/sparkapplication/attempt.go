@@ -114,4 +114,5 @@ func (t *turn) nextRun(state v1beta2.ApplicationStateType) {
 	}
 	status.SparkApplicationID, status.DriverInfo, status.TerminationTime = "", v1beta2.DriverInfo{}, metav1.Time{}
 	status.ExecutorState, status.ExecutorFailures, status.ExecutorFailuresSince, status.LastExecutorID = nil, 0, nil, 0
+	status.CountedExecutors = nil
 }

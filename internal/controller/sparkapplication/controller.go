@@ -25,8 +25,6 @@ type Options struct {
 	MissingDriverGrace time.Duration
 	// StuckDriverTimeout is how long a driver's container may be unable to start. Zero is for ever.
 	StuckDriverTimeout time.Duration
-	// SidecarGrace is how long sidecars may outlive the Spark container.
-	SidecarGrace time.Duration
 	// MaxRetryBackoff caps the delay before a retry.
 	MaxRetryBackoff time.Duration
 	// MaxTrackedExecutors caps the entries of status.executorState.
@@ -38,14 +36,15 @@ type Options struct {
 // Kind describes SparkApplication to the reconcile loop.
 func Kind(options Options) pass.Kind[*v1beta2.SparkApplication] {
 	return pass.Kind[*v1beta2.SparkApplication]{
-		GVK:        v1beta2.SparkApplicationKind,
-		New:        func() *v1beta2.SparkApplication { return &v1beta2.SparkApplication{} },
-		NewList:    func() client.ObjectList { return &v1beta2.SparkApplicationList{} },
-		Progress:   func(app *v1beta2.SparkApplication) *stoker.Progress { return &app.Status.Progress },
-		Run:        func(app *v1beta2.SparkApplication) *int32 { return &app.Status.Run },
-		SameStatus: func(a, b *v1beta2.SparkApplication) bool { return equality.Semantic.DeepEqual(&a.Status, &b.Status) },
-		PodLabel:   stoker.AppNameLabel,
-		Redact:     spark.Redactor,
+		GVK:            v1beta2.SparkApplicationKind,
+		New:            func() *v1beta2.SparkApplication { return &v1beta2.SparkApplication{} },
+		NewList:        func() client.ObjectList { return &v1beta2.SparkApplicationList{} },
+		Progress:       func(app *v1beta2.SparkApplication) *stoker.Progress { return &app.Status.Progress },
+		Run:            func(app *v1beta2.SparkApplication) *int32 { return &app.Status.Run },
+		SameStatus:     func(a, b *v1beta2.SparkApplication) bool { return equality.Semantic.DeepEqual(&a.Status, &b.Status) },
+		PodLabel:       stoker.AppNameLabel,
+		LacksExecutors: lacksExecutors,
+		Redact:         spark.Redactor,
 		Step: func(ctx context.Context, p *pass.Pass, app *v1beta2.SparkApplication) error {
 			t := &turn{Pass: p, app: app, status: &app.Status, options: options}
 			return t.step(ctx)

@@ -3,16 +3,39 @@ package sparkapplication
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/pods"
+	"github.com/stoker-operator/stoker/internal/controller/driver"
+	"github.com/stoker-operator/stoker/internal/spark"
 )
 
-func (t *turn) countExecutorFailure() {
+// countExecutorFailures counts each executor that has crashed once, whether or not status.executorState has room for it.
+func (t *turn) countExecutorFailures() {
+	status := t.status
+	counted, failed := sets.New(status.CountedExecutors...), []int64{}
+	// Format 1 has no list. It counted every failed executor that it had seen, and did not still take for live.
+	unlisted := status.CountedExecutors == nil && status.ExecutorFailures > 0
+	for _, pod := range t.executors() {
+		if executorState(pod) != v1beta2.ExecutorFailed {
+			continue
+		}
+		id := executorID(pod.Name)
+		failed = append(failed, id)
+		was, tracked := status.ExecutorState[pod.Name]
+		if !counted.Has(id) && !ended(was) && (tracked || !unlisted || id > status.LastExecutorID) {
+			t.countExecutorFailure(pod)
+		}
+	}
+	if len(failed) > 0 || status.CountedExecutors != nil {
+		status.CountedExecutors = failed
+	}
+}
+
+func (t *turn) countExecutorFailure(pod *corev1.Pod) {
 	status := t.status
 	since := status.ExecutorFailuresSince
 	if since != nil && len(t.resolve().problems) == 0 {
@@ -23,7 +46,10 @@ func (t *turn) countExecutorFailure() {
 	if since == nil {
 		status.ExecutorFailures, status.ExecutorFailuresSince = 0, new(t.Report.Stamp())
 	}
-	status.ExecutorFailures++
+	if status.ExecutorFailures++; status.ExecutorFailures <= maxExecutorEvents {
+		t.Report.Notify(corev1.EventTypeWarning, v1beta2.EventExecutorFailed, status.SubmissionID+pod.Name,
+			fmt.Sprintf("Executor %s failed: %s", pod.Name, readEnding(stoker.RoleExecutor, pod).message))
+	}
 }
 
 // executorFailureLimit is Spark's own limit where Stoker applies it in Spark's place, and otherwise 0.
@@ -35,26 +61,42 @@ func (t *turn) executorFailureLimit() int32 {
 	return t.resolve().plan.ExecutorFailureLimit
 }
 
-// reportExecutorTrouble sets Ready for a running driver. An executor that lacks a node matters only while none runs.
-func (t *turn) reportExecutorTrouble(ctx context.Context, driver *corev1.Pod) error {
-	executors := t.executors()
-	anyRuns := slices.ContainsFunc(executors, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
-	for _, pod := range executors {
-		if pod.Status.Phase != corev1.PodPending || !pods.Live(pod) || len(pod.Spec.SchedulingGates) > 0 {
-			continue
-		}
-		trouble, err := t.Pods.Trouble(ctx, pod)
-		if err != nil {
-			return err
-		}
-		if trouble != nil && (trouble.Stuck || !anyRuns) {
-			if t.Report.Reason != stoker.ReasonExecutorCannotStart {
-				t.Report.Notify(corev1.EventTypeWarning, v1beta2.EventExecutorCannotStart, t.status.SubmissionID+trouble.Reason, trouble.Message)
-			}
-			t.Report.NotReady(stoker.ReasonExecutorCannotStart, trouble.Message)
-			return nil
+func (t *turn) executorsOf(pod *corev1.Pod) driver.Executors {
+	return driver.Executors{
+		Pass: t.Pass, Driver: pod, All: t.executors(),
+		Plan: func() *spark.Plan { return t.resolve().plan },
+		// A program may stop Spark, and with it the executors, long before it ends.
+		Expected: func(plan *spark.Plan) bool { return plan.InitialExecutors > 0 && t.status.LastExecutorID == 0 },
+	}
+}
+
+// reportExecutorTrouble sets Ready for a running driver.
+func (t *turn) reportExecutorTrouble(ctx context.Context, pod *corev1.Pod) error {
+	trouble, err := t.executorsOf(pod).Trouble(ctx)
+	switch {
+	case err != nil:
+		return err
+	case trouble == nil:
+		t.Report.Set(stoker.ConditionReady, true, stoker.ReasonRunning, fmt.Sprintf("Driver pod %s is running.", pod.Name))
+		return nil
+	}
+	reason, event := driver.ReadyReason(trouble), trouble.Reason
+	if reason == stoker.ReasonExecutorCannotStart {
+		event = v1beta2.EventExecutorCannotStart
+	}
+	if t.Report.Reason != reason {
+		t.Report.Notify(corev1.EventTypeWarning, event, t.status.SubmissionID+trouble.Reason, trouble.Message)
+	}
+	t.Report.NotReady(reason, trouble.Message)
+	return nil
+}
+
+// lacksExecutors reports whether status shows a running driver and no live executor.
+func lacksExecutors(app *v1beta2.SparkApplication) bool {
+	for _, state := range app.Status.ExecutorState {
+		if !ended(state) {
+			return false
 		}
 	}
-	t.Report.Set(stoker.ConditionReady, true, stoker.ReasonRunning, fmt.Sprintf("Driver pod %s is running.", driver.Name))
-	return nil
+	return app.Status.AppState.State == v1beta2.StateRunning
 }

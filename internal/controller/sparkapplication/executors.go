@@ -16,6 +16,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/pods"
+	"github.com/stoker-operator/stoker/internal/spark"
 )
 
 const (
@@ -45,7 +46,7 @@ func executorState(pod *corev1.Pod) v1beta2.ExecutorState {
 	switch {
 	case !stoppedByUs && endedUnasked(pod) && readEnding(stoker.RoleExecutor, pod).outcome != v1beta2.OutcomeSucceeded:
 		return v1beta2.ExecutorFailed
-	case !pods.Live(pod) || sparkExit(pod) != nil:
+	case !pods.Live(pod) || spark.Exit(pod) != nil:
 		return v1beta2.ExecutorCompleted
 	case pod.Status.Phase == corev1.PodRunning:
 		return v1beta2.ExecutorRunning
@@ -57,8 +58,10 @@ func executorState(pod *corev1.Pod) v1beta2.ExecutorState {
 // executors returns those of the current attempt. A lost node may keep some of an earlier one.
 func (t *turn) executors() []*corev1.Pod {
 	return slices.DeleteFunc(t.Pods.WithRole(stoker.RoleExecutor), func(pod *corev1.Pod) bool {
-		controller := metav1.GetControllerOfNoCopy(pod)
-		return controller == nil || controller.UID != t.status.DriverUID
+		if controller := metav1.GetControllerOfNoCopy(pod); controller != nil && controller.Kind == "Pod" {
+			return controller.UID != t.status.DriverUID
+		}
+		return pod.Labels[stoker.SubmissionIDLabel] != t.status.SubmissionID
 	})
 }
 
@@ -66,6 +69,7 @@ func (t *turn) trackExecutors() {
 	status := t.status
 	before, lastID := status.ExecutorState, status.LastExecutorID
 	states := make(map[string]v1beta2.ExecutorState, len(before))
+	t.countExecutorFailures()
 	for _, pod := range t.executors() {
 		id, state := executorID(pod.Name), executorState(pod)
 		status.LastExecutorID = max(status.LastExecutorID, id)
@@ -74,9 +78,9 @@ func (t *turn) trackExecutors() {
 			state = was
 		}
 		states[pod.Name] = state
-		// An untracked executor with an old ID has been counted, and has since dropped out of the tail.
-		if state != was && (tracked || id > lastID) {
-			t.noteExecutor(pod.Name, state, pod)
+		// An untracked executor with an old ID has been reported, and has since dropped out of the map.
+		if state != was && state != v1beta2.ExecutorFailed && (tracked || id > lastID) {
+			t.noteExecutor(pod.Name, state)
 		}
 	}
 	for name, was := range before {
@@ -85,7 +89,7 @@ func (t *turn) trackExecutors() {
 		}
 		if states[name] = was; !ended(was) {
 			states[name] = v1beta2.ExecutorCompleted
-			t.noteExecutor(name, v1beta2.ExecutorCompleted, nil)
+			t.noteExecutor(name, v1beta2.ExecutorCompleted)
 		}
 	}
 	status.ExecutorState = nil
@@ -124,18 +128,10 @@ var executorEvents = map[v1beta2.ExecutorState]string{
 	v1beta2.ExecutorCompleted: v1beta2.EventExecutorCompleted,
 }
 
-func (t *turn) noteExecutor(name string, state v1beta2.ExecutorState, pod *corev1.Pod) {
-	occurrence := t.status.SubmissionID + name
-	if state != v1beta2.ExecutorFailed {
-		if executorID(name) <= maxExecutorEvents {
-			t.Report.Notify(corev1.EventTypeNormal, executorEvents[state], occurrence, fmt.Sprintf("Executor %s is %s.", name, strings.ToLower(string(state))))
-		}
-		return
-	}
-	t.countExecutorFailure()
-	if t.status.ExecutorFailures <= maxExecutorEvents {
-		t.Report.Notify(corev1.EventTypeWarning, v1beta2.EventExecutorFailed, occurrence,
-			fmt.Sprintf("Executor %s failed: %s", name, readEnding(stoker.RoleExecutor, pod).message))
+func (t *turn) noteExecutor(name string, state v1beta2.ExecutorState) {
+	if executorID(name) <= maxExecutorEvents {
+		message := fmt.Sprintf("Executor %s is %s.", name, strings.ToLower(string(state)))
+		t.Report.Notify(corev1.EventTypeNormal, executorEvents[state], t.status.SubmissionID+name, message)
 	}
 }
 

@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/pods"
+	"github.com/stoker-operator/stoker/internal/spark"
 )
 
 // imposedOutcomes are those that Stoker decides on while the driver is still there, so it has to stop it.
@@ -72,7 +72,8 @@ func (t *turn) expire(ctx context.Context) error {
 
 // windDown stops what an ended attempt still runs, and then frees its quota. It reports whether that is done.
 func (t *turn) windDown(ctx context.Context) (bool, error) {
-	doomed := slices.DeleteFunc(t.executors(), pods.Stopped)
+	// Any pod that is left would keep the quota.
+	doomed := t.Pods.Where(func(pod *corev1.Pod) bool { return pod.UID != t.status.DriverUID && !pods.Stopped(pod) })
 	if driver := t.driver(); driver != nil && pods.Live(driver) {
 		if slices.Contains(imposedOutcomes, t.lastAttempt().Outcome) {
 			doomed = slices.Insert(doomed, 0, driver)
@@ -91,19 +92,14 @@ func (t *turn) finishWorkload(ctx context.Context) (bool, error) {
 	return t.Claim.Finish(ctx, last.Outcome == v1beta2.OutcomeSucceeded, last.Message)
 }
 
-// stopSidecars has the kubelet stop containers that outlive Spark. Unlike deleting the pod, a deadline keeps the logs.
 func (t *turn) stopSidecars(ctx context.Context, driver *corev1.Pod) error {
-	// The deadline fails the pod, so status must have stopped naming it to Flyte before.
-	if !t.sidecarsOverdue(driver) || ptr.Deref(driver.Spec.ActiveDeadlineSeconds, 0) == 1 || t.driverMisleadsFlyte() {
+	// Stopping them fails the pod, so status must have stopped naming it to Flyte before.
+	if !t.sidecarsOverdue(driver) || t.driverMisleadsFlyte() {
 		return nil
 	}
-	return t.Pods.Patch(ctx, driver, func(driver *corev1.Pod) { driver.Spec.ActiveDeadlineSeconds = new(int64(1)) })
+	return t.Pods.StopSidecars(ctx, driver)
 }
 
-// sidecarsOverdue reports whether a container has outlived Spark by more than the grace period.
 func (t *turn) sidecarsOverdue(driver *corev1.Pod) bool {
-	lingers := slices.ContainsFunc(driver.Spec.Containers, func(container corev1.Container) bool {
-		return pods.ContainerState(driver, container.Name).Terminated == nil
-	})
-	return sparkExit(driver) != nil && lingers && t.Report.Due(t.lastAttempt().EndTime.Add(t.options.SidecarGrace))
+	return spark.Exit(driver) != nil && t.Pods.SidecarsOverdue(driver, t.lastAttempt().EndTime.Time)
 }

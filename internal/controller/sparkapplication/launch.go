@@ -4,19 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/apierror"
 	"github.com/stoker-operator/stoker/internal/children"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
@@ -41,11 +38,24 @@ func (t *turn) launch(ctx context.Context, plan *spark.Plan) error {
 		return nil // A pod of ours has the name. Its arrival in the cache, or its going, wakes the next pass.
 	case err == nil:
 		t.beginAttempt(objects.Driver)
+		t.Claim.WarnIfUncovered(stoker.RoleDriver, objects.Driver)
 		return t.expose(ctx, objects)
+	default:
+		return t.abortLaunch(ctx, plan, err)
+	}
+}
+
+// abortLaunch fails the submission for an error that will last, and otherwise says what the launch waits for.
+func (t *turn) abortLaunch(ctx context.Context, plan *spark.Plan, err error) error {
+	switch {
 	case apierror.QuotaFull(err):
 		t.delayLaunch(stoker.ReasonResourceQuotaFull, fmt.Sprintf("Waiting for room in the namespace's ResourceQuota: %v", err))
 		return nil
 	case apierror.Permanent(err), errors.Is(err, errUnusable), errors.Is(err, children.ErrNameTaken), errors.Is(err, kueue.ErrConflict):
+		// The API server may have accepted a driver earlier, whose status write was lost.
+		if err := t.Pods.Confirm(ctx); err != nil || t.adoptDriver() {
+			return err
+		}
 		t.failSubmission(plan, err)
 		return nil
 	default:
@@ -74,6 +84,7 @@ func (t *turn) create(ctx context.Context, plan *spark.Plan, objects *spark.Obje
 	driver := objects.Driver
 	driver.Finalizers = append(driver.Finalizers, stoker.OutcomeFinalizer)
 	metav1.SetMetaDataAnnotation(&driver.ObjectMeta, stoker.SpecHashAnnotation, t.status.SpecHash)
+	metav1.SetMetaDataAnnotation(&driver.ObjectMeta, stoker.PodNameAnnotation, driver.Name)
 	if err := t.Claim.Place(ctx, stoker.RoleDriver, &driver.ObjectMeta, &driver.Spec); err != nil {
 		return err
 	}
@@ -114,27 +125,13 @@ func (t *turn) explainTakenName(ctx context.Context, name string) error {
 	return fmt.Errorf("%w; set spec.driver.podName to another name", children.ErrNameTaken)
 }
 
-// checkExecutor finds out now what only the driver's log would tell later: that no executor can ever start.
+// checkExecutor finds out now what only the driver's log would tell later: that the admission conflicts with every executor.
 func (t *turn) checkExecutor(ctx context.Context, plan *spark.Plan) error {
 	if plan.Floor == 0 {
 		return nil
 	}
 	template := plan.Executor.DeepCopy()
-	if err := t.Claim.Place(ctx, stoker.RoleExecutor, &template.ObjectMeta, &template.Spec); err != nil {
-		return err
-	}
-	quotas := &metav1.PartialObjectMetadataList{}
-	quotas.SetGroupVersionKind(pass.ResourceQuota.GroupVersion().WithKind(pass.ResourceQuota.Kind + "List"))
-	if err := t.Client.List(ctx, quotas, client.InNamespace(t.app.Namespace), client.UnsafeDisableDeepCopy); err != nil || len(quotas.Items) == 0 {
-		return err
-	}
-	probe := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: t.app.Namespace, GenerateName: "stoker-probe-"}, Spec: template.Spec}
-	if err := t.Client.Create(ctx, probe, client.DryRunAll); apierrors.IsForbidden(err) && strings.Contains(err.Error(), "must specify") {
-		_, refusal, _ := strings.Cut(err.Error(), "is forbidden: ")
-		return fmt.Errorf("%w: a ResourceQuota would refuse every executor (%s); set spec.executor.coreLimit for limits.cpu, and other resources in spec.executor.template",
-			errUnusable, refusal)
-	}
-	return nil
+	return t.Claim.Place(ctx, stoker.RoleExecutor, &template.ObjectMeta, &template.Spec)
 }
 
 // delayLaunch waits out something that passes by itself. It spends no retry.

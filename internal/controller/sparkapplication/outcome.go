@@ -20,15 +20,13 @@ const (
 	exitTerminated = 128 + 15
 )
 
-func sparkExit(pod *corev1.Pod) *corev1.ContainerStateTerminated {
-	return pods.ContainerState(pod, spark.SparkContainer(pod)).Terminated
-}
-
 // endedUnasked reports whether the pod's Spark container ended by itself, and not because the pod was deleted.
 // Where the timestamps cannot tell, within one second or once the time of deletion is lost, a signal's exit code does.
 func endedUnasked(pod *corev1.Pod) bool {
-	exit := sparkExit(pod)
+	exit := spark.Exit(pod)
 	switch {
+	case pods.FailedByKueue(pod) != "":
+		return false
 	case exit == nil:
 		return pod.Status.Phase == corev1.PodSucceeded || (pod.Status.Phase == corev1.PodFailed && !pods.Deleted(pod))
 	case !pods.Deleted(pod):
@@ -44,7 +42,7 @@ func endedUnasked(pod *corev1.Pod) bool {
 
 // readEnding says how a pod ended. Call it once the pod has stopped or its Spark container has exited.
 func readEnding(role string, pod *corev1.Pod) ending {
-	exit, unasked := sparkExit(pod), endedUnasked(pod)
+	exit, unasked := spark.Exit(pod), endedUnasked(pod)
 	var end ending
 	exited := role + " container status missing"
 	if exit != nil {
@@ -81,7 +79,7 @@ func disruption(pod *corev1.Pod) string {
 }
 
 func failedInit(pod *corev1.Pod) string {
-	if sparkExit(pod) != nil {
+	if spark.Exit(pod) != nil {
 		return ""
 	}
 	for _, status := range pod.Status.InitContainerStatuses {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/stoker-operator/stoker/api/stoker"
@@ -29,14 +28,6 @@ func (t *turn) resolve() *resolution {
 		t.resolved = &resolution{plan: plan, problems: problems}
 	}
 	return t.resolved
-}
-
-// PodSets returns what an application's base Workload reserves: the driver and the floor of executors.
-func PodSets(plan *spark.Plan) []kueue.PodSet {
-	return []kueue.PodSet{
-		{Name: stoker.RoleDriver, Count: 1, Template: corev1.PodTemplateSpec{ObjectMeta: plan.Driver.ObjectMeta, Spec: plan.Driver.Spec}},
-		{Name: stoker.RoleExecutor, Count: plan.Floor, Template: plan.Executor},
-	}
 }
 
 func (t *turn) warnOfIgnoredFields() {

@@ -2,12 +2,16 @@ package sparkapplication
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/dryrun"
 	"github.com/stoker-operator/stoker/internal/kueue"
 )
 
@@ -39,15 +43,26 @@ func (t *turn) start(ctx context.Context) error {
 		t.waitForOldPod(old.Name)
 		return t.Claim.Withdraw(ctx)
 	}
-	admitted, err := t.Claim.Admit(ctx, kueue.Request{Resource: t.app, PodSets: PodSets(resolved.plan), Probe: resolved.plan.Driver})
+	admitted, err := t.Claim.Admit(ctx, kueue.Request{Resource: t.app, PodSets: resolved.plan.PodSets()})
 	if admitted {
 		return t.launch(ctx, resolved.plan)
+	}
+	if failed, is := errors.AsType[*dryrun.Error](err); is {
+		return t.abortLaunch(ctx, resolved.plan, withFieldHint(failed))
 	}
 	// Any state would make Airflow look for a pod.
 	if err == nil || t.Report.Reason == stoker.ReasonWorkloadRefused {
 		t.status.AppState = v1beta2.ApplicationState{}
 	}
 	return err
+}
+
+// withFieldHint names the fields that mend what a ResourceQuota demands, which its refusal does not.
+func withFieldHint(failed *dryrun.Error) error {
+	if apierrors.IsForbidden(failed) && strings.Contains(failed.Error(), "must specify") {
+		return fmt.Errorf("%w; set spec.%s.coreLimit for limits.cpu, and other resources in spec.%[2]s.template", failed, failed.Role)
+	}
+	return failed
 }
 
 // endUnlaunched ends an attempt that has no driver, unless a live read shows one whose status write was lost.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
@@ -42,9 +43,8 @@ func (t *turn) supervise(ctx context.Context) error {
 	if pods.Deleted(driver) {
 		return t.awaitDeletedDriver(ctx, driver)
 	}
-	if err := t.followDriver(ctx, driver); err != nil {
-		return err
-	}
+	// An error here must not keep executors from their quota.
+	followErr := t.followDriver(ctx, driver)
 	before := t.status.DeepCopy()
 	t.trackExecutors()
 	if end, failed := t.breach(); failed {
@@ -61,20 +61,37 @@ func (t *turn) supervise(ctx context.Context) error {
 		grantErr = t.Claim.Grant(ctx, stoker.RoleExecutor)
 	}
 	t.batchExecutorChanges(before)
-	return errors.Join(grantErr, t.Claim.ReportReady(ctx, pods.Ready(driver)), t.finishExposing(ctx))
+	// Kueue's timeout is all that parts jobs which fill a queue, and each wait for more.
+	canWork := pods.Ready(driver) && t.Report.Reason != stoker.ReasonExecutorsWaitingForQuota
+	return errors.Join(followErr, grantErr, t.executorsOf(driver).StopSidecars(ctx), t.Claim.ReportReady(ctx, canWork), t.finishExposing(ctx))
 }
 
+// revocation says why a live attempt must stop through no fault of its own, or is nil.
 func (t *turn) revocation(driver *corev1.Pod) *kueue.Revocation {
-	if driver != nil && !t.Claim.Queued() {
-		if workload := driver.Annotations[stoker.WorkloadAnnotation]; workload != "" {
-			return &kueue.Revocation{Reason: stoker.ReasonWorkloadDeleted, Message: fmt.Sprintf("Workload %s no longer covers the driver", workload)}
-		}
+	if revocation := t.Claim.Revocation(); revocation != nil || driver == nil {
+		return revocation
 	}
-	return t.Claim.Revocation()
+	workload := driver.Annotations[stoker.WorkloadAnnotation]
+	switch reason := driver.Annotations[stoker.StoppedAnnotation]; {
+	case workload != "" && !t.Claim.Queued():
+		return &kueue.Revocation{Reason: stoker.ReasonWorkloadDeleted, Message: fmt.Sprintf("Workload %s no longer covers the driver", workload)}
+	case reason != "":
+		// The status write of loseQuota was lost.
+		return &kueue.Revocation{Reason: reason, Message: fmt.Sprintf("Pod %s was stopped for an eviction (%s) that Kueue then took back", driver.Name, reason)}
+	case pods.FailedByKueue(driver) != "":
+		return &kueue.Revocation{Reason: kueueapi.WorkloadEvictedDueToNodeFailures, Message: pods.FailedByKueue(driver)}
+	default:
+		return nil
+	}
 }
 
 // loseQuota stops the attempt in this very pass: another job may be waiting, or Kueue may have freed the quota already.
 func (t *turn) loseQuota(ctx context.Context, revocation *kueue.Revocation) error {
+	if driver := t.driver(); driver != nil {
+		if _, err := t.Pods.MarkStopped(ctx, driver, revocation.Reason); err != nil {
+			return err
+		}
+	}
 	if err := t.Pods.Delete(ctx, t.Pods.All()...); err != nil {
 		return err
 	}
@@ -102,7 +119,7 @@ func (t *turn) missDriver() {
 
 // awaitDeletedDriver fails the attempt only once the kubelet has had its say, which may be that the driver had succeeded.
 func (t *turn) awaitDeletedDriver(ctx context.Context, driver *corev1.Pod) error {
-	if sparkExit(driver) != nil || t.Pods.Quiet(driver) {
+	if spark.Exit(driver) != nil || t.Pods.Quiet(driver) {
 		t.endWithDriver(readEnding(stoker.RoleDriver, driver))
 		return nil
 	}

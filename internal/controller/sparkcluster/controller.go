@@ -106,7 +106,7 @@ func (c *cluster) Resolve(run spark.Run) (*longlived.Plan, field.ErrorList) {
 		return nil, field.ErrorList{field.InternalError(field.NewPath("spec"), err)}
 	}
 	c.plan = plan
-	return &longlived.Plan{Warnings: plan.Warnings, PodSets: PodSets(plan), Probe: samplePod(plan.Master), NeedsName: c.essential, Hash: hash}, nil
+	return &longlived.Plan{Warnings: plan.Warnings, PodSets: plan.PodSets(), NeedsName: c.essential, Hash: hash}, nil
 }
 
 // essential reports whether a pod is the master, or a worker of the floor.
@@ -121,14 +121,6 @@ func runHash(plan *spark.ClusterPlan, queued bool) (string, error) {
 	if err != nil || !queued {
 		return claims, err
 	}
-	shape, err := kueue.Shape(PodSets(plan))
+	shape, err := kueue.Shape(plan.PodSets())
 	return digest.Of(claims, shape), err
-}
-
-// PodSets returns what a cluster's base Workload reserves: the master and the floor of workers.
-func PodSets(plan *spark.ClusterPlan) []kueue.PodSet {
-	return []kueue.PodSet{
-		{Name: apachev1.RoleMaster, Count: 1, Template: plan.Master.Spec.Template},
-		{Name: apachev1.RoleWorker, Count: plan.Workers.Floor, Template: plan.Worker.Spec.Template},
-	}
 }

@@ -111,8 +111,8 @@ func (c *cluster) explain(ctx context.Context, health longlived.Health, role, re
 			continue
 		}
 		health.Reason, health.Message = trouble.Reason, summary+": "+trouble.Message
-		if c.Report.Phase == stoker.PhaseStarting && c.StuckTooLong(pod, trouble) {
-			health.Failed, health.Reason = true, stoker.ReasonServerFailed
+		// A cluster that has started serves its clients with the pods that it has.
+		if health.Stuck = trouble.Stuck && c.Report.Phase == stoker.PhaseStarting; health.Stuck {
 			break
 		}
 	}

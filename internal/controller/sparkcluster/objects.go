@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,6 +16,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
 	"github.com/stoker-operator/stoker/internal/children"
+	"github.com/stoker-operator/stoker/internal/dryrun"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -84,7 +84,7 @@ func (c *cluster) convergeSet(ctx context.Context, role string, wanted *appsv1.S
 	}
 	if existing == nil || revision(&existing.Spec.Template) != revision(&wanted.Spec.Template) {
 		// A pod that is refused shows only in the StatefulSet's events, and a roll would first delete a good one.
-		if err := c.tryPod(ctx, wanted, existing == nil); err != nil {
+		if err := c.tryPod(ctx, role, wanted, existing == nil); err != nil {
 			return nil, err
 		}
 	}
@@ -94,27 +94,13 @@ func (c *cluster) convergeSet(ctx context.Context, role string, wanted *appsv1.S
 	return wanted, c.Children.Write(ctx, wanted)
 }
 
-func (c *cluster) tryPod(ctx context.Context, set *appsv1.StatefulSet, first bool) error {
-	err := c.Client.Create(ctx, samplePod(set), client.DryRunAll)
+func (c *cluster) tryPod(ctx context.Context, role string, set *appsv1.StatefulSet, first bool) error {
+	_, err := dryrun.NewPod(c.Owner, role, &set.Spec.Template).Create(ctx, c.Client)
 	// A replacement gets the room of the pod that it replaces.
-	if err == nil || *set.Spec.Replicas == 0 || (!first && apierror.QuotaFull(err)) {
+	if *set.Spec.Replicas == 0 || (!first && apierror.QuotaFull(err)) {
 		return nil
 	}
-	return fmt.Errorf("trying a pod of StatefulSet %s: %w", set.Name, err)
-}
-
-// samplePod stands for a StatefulSet's pods in a dry run.
-func samplePod(set *appsv1.StatefulSet) *corev1.Pod {
-	template := set.Spec.Template.DeepCopy()
-	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	// A fixed name keeps the wording of a refusal, and with it the status, the same from pass to pass.
-	pod.Namespace, pod.Name, pod.OwnerReferences = set.Namespace, set.Name+"-probe", set.OwnerReferences
-	for _, claim := range set.Spec.VolumeClaimTemplates {
-		pod.Spec.Volumes = append(slices.DeleteFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.Name == claim.Name }), corev1.Volume{
-			Name: claim.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}},
-		})
-	}
-	return pod
+	return err
 }
 
 func (c *cluster) setKey(role string) client.ObjectKey {

@@ -18,7 +18,6 @@ import (
 	"github.com/stoker-operator/stoker/internal/controller/pass"
 	"github.com/stoker-operator/stoker/internal/crds"
 	"github.com/stoker-operator/stoker/internal/digest"
-	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/metrics"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
@@ -26,8 +25,6 @@ import (
 // +kubebuilder:rbac:groups=sparkoperator.k8s.io,resources=sparkconnects,verbs=get;list;watch
 // +kubebuilder:rbac:groups=sparkoperator.k8s.io,resources=sparkconnects/status;sparkconnects/finalizers,verbs=update
 // +kubebuilder:rbac:groups="",resources=services,verbs=patch
-
-const serverPodSet = "server"
 
 // Setup starts the controller once its CRD is installed.
 func Setup(ctx context.Context, mgr manager.Manager, env pass.Env, options longlived.Options) error {
@@ -51,8 +48,9 @@ func Kind(options longlived.Options) pass.Kind[*v1alpha1.SparkConnect] {
 			status.LastUpdateTime = saved.Status.LastUpdateTime
 			return equality.Semantic.DeepEqual(&saved.Status, &status)
 		},
-		PodLabel: v1alpha1.NameLabel,
-		Redact:   spark.ConnectRedactor,
+		PodLabel:       v1alpha1.NameLabel,
+		LacksExecutors: lacksExecutors,
+		Redact:         spark.ConnectRedactor,
 		Step: func(ctx context.Context, p *pass.Pass, connect *v1alpha1.SparkConnect) error {
 			s := &server{connect: connect}
 			s.Turn = &longlived.Turn{
@@ -87,15 +85,7 @@ func (s *server) Resolve(run spark.Run) (*longlived.Plan, field.ErrorList) {
 	}
 	s.plan = plan
 	return &longlived.Plan{
-		Warnings: plan.Warnings, PodSets: PodSets(plan), Probe: plan.Driver, Hash: hash,
+		Warnings: plan.Warnings, PodSets: plan.PodSets(), Hash: hash,
 		NeedsName: func(pod *corev1.Pod) bool { return pod.Name == plan.Driver.Name },
 	}, nil
-}
-
-// PodSets returns what a server's base Workload reserves: the server and the floor of executors.
-func PodSets(plan *spark.ConnectPlan) []kueue.PodSet {
-	return []kueue.PodSet{
-		{Name: serverPodSet, Count: 1, Template: corev1.PodTemplateSpec{ObjectMeta: plan.Driver.ObjectMeta, Spec: plan.Driver.Spec}},
-		{Name: stoker.RoleExecutor, Count: plan.Floor, Template: plan.Executor},
-	}
 }

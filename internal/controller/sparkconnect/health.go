@@ -2,14 +2,16 @@ package sparkconnect
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
+	"github.com/stoker-operator/stoker/internal/controller/driver"
 	"github.com/stoker-operator/stoker/internal/controller/longlived"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/spark"
@@ -31,6 +33,9 @@ func (s *server) Observe(ctx context.Context) (longlived.Health, error) {
 		return longlived.Health{Gone: true, Reason: stoker.ReasonRestarting, Message: fmt.Sprintf("Server pod %s was deleted, so it is replaced.", name)}, nil
 	}
 	s.connect.Status.Server.PodName = name
+	if why := pods.FailedByKueue(pod); why != "" {
+		return longlived.Health{Gone: true, Reason: stoker.ReasonRestarting, Message: why + ". It is replaced."}, nil
+	}
 	if how := ending(pod); how != "" {
 		return longlived.Health{Failed: true, Reason: stoker.ReasonServerFailed, Message: fmt.Sprintf("server pod %s %s", name, how)}, nil
 	}
@@ -40,15 +45,25 @@ func (s *server) Observe(ctx context.Context) (longlived.Health, error) {
 		check = s.checkReady
 	}
 	health, err := check(ctx, pod)
-	if err != nil {
-		return longlived.Health{}, err
+	return health, errors.Join(err, s.Claim.Grant(ctx, stoker.RoleExecutor), s.executorsOf(pod).StopSidecars(ctx))
+}
+
+func (s *server) executorsOf(pod *corev1.Pod) driver.Executors {
+	return driver.Executors{
+		Pass: s.Pass, Driver: pod, All: s.Pods.WithRole(stoker.RoleExecutor),
+		Plan:     func() *spark.Plan { return ptr.Deref(s.plan, spark.ConnectPlan{}).Plan },
+		Expected: func(plan *spark.Plan) bool { return !plan.Dynamic },
 	}
-	return health, s.Claim.Grant(ctx, stoker.RoleExecutor)
+}
+
+// lacksExecutors reports whether status shows a ready server and no live executor.
+func lacksExecutors(connect *v1alpha1.SparkConnect) bool {
+	return connect.Status.State == v1alpha1.StateReady && connect.Status.Executors["running"]+connect.Status.Executors["pending"] == 0
 }
 
 // ending says how the server ended, or "" if it has not. A server has no good reason to, whatever its exit code.
 func ending(pod *corev1.Pod) string {
-	exit := pods.ContainerState(pod, spark.SparkContainer(pod)).Terminated
+	exit := spark.Exit(pod)
 	switch {
 	case pods.Stopped(pod) && pod.Status.Reason != "":
 		return fmt.Sprintf("was stopped by its node: %s: %s", pod.Status.Reason, pod.Status.Message)
@@ -71,34 +86,29 @@ func ending(pod *corev1.Pod) string {
 func (s *server) checkUnready(ctx context.Context, pod *corev1.Pod) (longlived.Health, error) {
 	trouble, err := s.Pods.Trouble(ctx, pod)
 	switch {
+	case err != nil:
+		return longlived.Health{}, err
 	case trouble != nil:
-		if s.StuckTooLong(pod, trouble) {
-			return longlived.Health{Failed: true, Reason: stoker.ReasonServerFailed, Message: trouble.Message}, nil
-		}
-		return longlived.Health{Reason: trouble.Reason, Message: trouble.Message}, nil
+		return longlived.Health{Stuck: trouble.Stuck, Reason: trouble.Reason, Message: trouble.Message}, nil
 	case s.Report.Phase == stoker.PhaseStarting:
-		return longlived.Health{Reason: stoker.ReasonStarting, Message: fmt.Sprintf("Server pod %s is starting.", pod.Name)}, err
+		return longlived.Health{Reason: stoker.ReasonStarting, Message: fmt.Sprintf("Server pod %s is starting.", pod.Name)}, nil
 	default:
-		return longlived.Health{Reason: stoker.ReasonServerNotReady, Message: fmt.Sprintf("Server pod %s is not ready.", pod.Name)}, err
+		return longlived.Health{Reason: stoker.ReasonServerNotReady, Message: fmt.Sprintf("Server pod %s is not ready.", pod.Name)}, nil
 	}
 }
 
 // checkReady looks at the executors of a server that listens: without any, its queries only hang.
 func (s *server) checkReady(ctx context.Context, pod *corev1.Pod) (longlived.Health, error) {
-	executors := s.Pods.WithRole(stoker.RoleExecutor)
-	if !slices.ContainsFunc(executors, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }) {
-		for _, executor := range executors {
-			if !pods.Live(executor) || len(executor.Spec.SchedulingGates) > 0 {
-				continue
-			}
-			trouble, err := s.Pods.Trouble(ctx, executor)
-			if err != nil {
-				return longlived.Health{}, err
-			}
-			if trouble != nil {
-				return longlived.Health{LeaderReady: true, Reason: stoker.ReasonExecutorCannotStart, Message: trouble.Message}, nil
-			}
-		}
+	executors := s.executorsOf(pod)
+	trouble, err := executors.Trouble(ctx)
+	if err != nil {
+		return longlived.Health{}, err
+	}
+	if trouble != nil && !executors.AnyRuns() {
+		reason := driver.ReadyReason(trouble)
+		// Kueue's timeout is all that parts jobs which fill a queue, and each wait for more.
+		canWork := reason != stoker.ReasonExecutorsWaitingForQuota
+		return longlived.Health{LeaderReady: canWork, NoExecutor: true, Reason: reason, Message: trouble.Message}, nil
 	}
 	message := fmt.Sprintf("Server pod %s is ready.", pod.Name)
 	if s.plan != nil {

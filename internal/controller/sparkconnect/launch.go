@@ -37,7 +37,7 @@ func (s *server) Converge(ctx context.Context) error {
 	}
 	pod := objects.Driver
 	pod.Finalizers = append(pod.Finalizers, stoker.OutcomeFinalizer)
-	if err := s.Claim.Place(ctx, serverPodSet, &pod.ObjectMeta, &pod.Spec); err != nil {
+	if err := s.Claim.Place(ctx, spark.ServerPodSet, &pod.ObjectMeta, &pod.Spec); err != nil {
 		return err
 	}
 	switch err := s.Children.EnsureBeforePod(ctx, objects.Before, s.Pods.AllGone); {
@@ -53,6 +53,7 @@ func (s *server) Converge(ctx context.Context) error {
 		return fmt.Errorf("creating server pod %s: %w", spark.ConnectPodName(s.connect), err)
 	}
 	s.connect.Status.Server.PodName = spark.ConnectPodName(s.connect)
+	s.Claim.WarnIfUncovered(spark.ServerPodSet, pod)
 	return nil
 }
 

@@ -174,8 +174,9 @@ spec:
             description: Status is what Stoker has seen of the server.
             properties:
               conditions:
-                description: Conditions are Admitted, Suspended, Ready, Complete and
-                  Failed. Ready always explains the present phase.
+                description: Conditions are Admitted, Suspended, Ready, Complete,
+                  Failed, BurstReclaimable and DeletionRefused. Ready always explains
+                  the present phase.
                 items:
                   properties:
                     lastTransitionTime:
@@ -397,6 +398,11 @@ spec:
               state:
                 description: State is Provisioning, Ready, NotReady or Failed. The
                   phase says more.
+                type: string
+              stuckSince:
+                description: StuckSince is when the kubelet first said that a container
+                  which the run needs cannot start.
+                format: date-time
                 type: string
               timeline:
                 description: Timeline lists the latest steps, oldest first. Each is

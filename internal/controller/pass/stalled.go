@@ -1,0 +1,39 @@
+package pass
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/report"
+)
+
+// stalledAfter is longer than a node takes to come up and pull an image.
+const stalledAfter = 10 * time.Minute
+
+// ordinaryWaits are the reasons of a false Ready condition that may last, and that a Warning would not help with.
+var ordinaryWaits = []string{
+	stoker.ReasonWaitingForQuota, stoker.ReasonWaitingForChecks, stoker.ReasonRequeueBackoff, stoker.ReasonRetryBackoff, stoker.ReasonSuspended,
+}
+
+// warnIfStalled gives a Warning for whatever has held a resource up for long, unless its last step was one for that reason.
+func warnIfStalled(out *report.Report) {
+	ready := out.Condition(stoker.ConditionReady)
+	if ready.Status != metav1.ConditionFalse || slices.Contains(ordinaryWaits, ready.Reason) ||
+		out.Is(stoker.ConditionComplete) || out.Is(stoker.ConditionFailed) {
+		return
+	}
+	var last stoker.Step
+	if len(out.Timeline) > 0 {
+		last = out.Timeline[len(out.Timeline)-1]
+	}
+	warned := last.Type == corev1.EventTypeWarning && (last.Reason == ready.Reason || last.Message == ready.Message)
+	if !warned && out.Due(last.Time.Add(stalledAfter)) && out.Due(ready.LastTransitionTime.Add(stalledAfter)) {
+		out.Notify(corev1.EventTypeWarning, stoker.EventStalled, fmt.Sprint(last.Sequence, ready.Reason),
+			fmt.Sprintf("No progress for over %s (%s): %s", stalledAfter, ready.Reason, ready.Message))
+	}
+}

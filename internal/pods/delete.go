@@ -1,0 +1,129 @@
+package pods
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/apierror"
+)
+
+// One call deletes at most this many pods, so that a large job does not hold a worker. Gated pods hold no
+// quota, so they come last, and in smaller numbers: a preemptor waits for the call to return.
+const (
+	maxDeletions      = 256
+	maxGatedDeletions = 16
+)
+
+// Delete asks the pods to go, and never forces. It may leave some for the next reconcile, which it asks for.
+// A deletion that the API server refuses holds up no other and is no error here: see ReportRefusal.
+func (s *Set) Delete(ctx context.Context, pods ...*corev1.Pod) error {
+	var errs []error
+	var released, gated []*corev1.Pod
+	for _, pod := range pods {
+		switch pod, err := s.NoteStop(ctx, pod); {
+		case err != nil:
+			errs = append(errs, err)
+		case Deleted(pod) && !s.graceTooLong(pod):
+		case AwaitsQuota(pod):
+			gated = append(gated, pod)
+		default:
+			released = append(released, pod)
+		}
+	}
+	return errors.Join(append(errs, s.deleteUpTo(ctx, maxDeletions, released), s.deleteUpTo(ctx, maxGatedDeletions, gated))...)
+}
+
+func (s *Set) deleteUpTo(ctx context.Context, most int, pods []*corev1.Pod) error {
+	var failure error
+	for batch := range slices.Chunk(pods, max(1, s.source.ParallelDeletions)) {
+		if most <= 0 {
+			s.report.WakeAt(s.report.Now.Add(time.Second))
+			break
+		}
+		for _, err := range s.deleteAtOnce(ctx, batch) {
+			// A lasting refusal is not counted, or the same pods would use up every call.
+			if !apierror.Permanent(err) {
+				most--
+			}
+			if !apierror.Refused(err) {
+				failure = cmp.Or(failure, err)
+			} else {
+				s.refusal = cmp.Or(s.refusal, err)
+			}
+		}
+	}
+	return cmp.Or(failure, ctx.Err())
+}
+
+func (s *Set) deleteAtOnce(ctx context.Context, pods []*corev1.Pod) []error {
+	if len(pods) == 1 {
+		return []error{s.deleteOne(ctx, pods[0])}
+	}
+	errs := make([]error, len(pods))
+	workqueue.ParallelizeUntil(ctx, len(pods), len(pods), func(i int) { errs[i] = s.deleteOne(ctx, pods[i]) })
+	return errs
+}
+
+func (s *Set) deleteOne(ctx context.Context, pod *corev1.Pod) error {
+	options := &client.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}
+	if slices.Contains(pod.Finalizers, stoker.OutcomeFinalizer) {
+		// Once the pod is deleted, an exit with 0 on SIGTERM looks the same as a success that came just before.
+		options.Preconditions.ResourceVersion = &pod.ResourceVersion
+	}
+	if s.graceTooLong(pod) {
+		options.GracePeriodSeconds = new(s.maxGraceSeconds())
+	}
+	if err := s.client.Delete(ctx, pod, options); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting pod %s: %w", pod.Name, err)
+	}
+	return nil
+}
+
+// LimitGrace tells which pods have had their quota revoked. Those get at most MaxGrace to stop.
+func (s *Set) LimitGrace(revoked func(*corev1.Pod) bool) { s.revoked = revoked }
+
+// ShortenGrace applies MaxGrace to the pods that were already stopping when their quota was revoked.
+func (s *Set) ShortenGrace(ctx context.Context) error {
+	return s.Delete(ctx, s.Where(func(pod *corev1.Pod) bool { return (Deleted(pod) || sidecarsStopping(pod)) && s.graceTooLong(pod) })...)
+}
+
+func (s *Set) maxGraceSeconds() int64 { return int64(math.Ceil(s.source.MaxGrace.Seconds())) }
+
+func (s *Set) graceTooLong(pod *corev1.Pod) bool {
+	grace := ptr.Deref(cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds), 0)
+	return s.source.MaxGrace > 0 && grace > s.maxGraceSeconds() && !Stopped(pod) && s.revoked != nil && s.revoked(pod)
+}
+
+// ReportRefusal puts into status whether a deletion was refused in this reconcile, and returns that refusal so
+// that it is retried. A reconcile that did not run to its end cannot tell that an earlier refusal has passed.
+func (s *Set) ReportRefusal(ranToEnd bool) error {
+	out := s.report
+	if s.refusal == nil {
+		if ranToEnd {
+			out.Drop(stoker.ConditionDeletionRefused)
+		}
+		return nil
+	}
+	// The first message is kept: it can differ on each retry, and every status write triggers another reconcile.
+	if !out.Is(stoker.ConditionDeletionRefused) {
+		message := fmt.Sprintf("A pod cannot be stopped, and keeps any quota that it holds. The API server refused %v", s.refusal)
+		out.Set(stoker.ConditionDeletionRefused, true, stoker.ReasonPodDeletionRefused, message)
+		out.Warning(stoker.ReasonPodDeletionRefused, message)
+	}
+	if !out.Is(stoker.ConditionReady) && !out.Is(stoker.ConditionComplete) && !out.Is(stoker.ConditionFailed) && out.Phase != stoker.PhaseDegraded {
+		out.NotReady(stoker.ReasonPodDeletionRefused, out.Condition(stoker.ConditionDeletionRefused).Message)
+	}
+	return s.refusal
+}
