@@ -6,8 +6,8 @@ simulate: ## Run the simulation for SEEDS seeds or the time FOR, whichever ends 
 	GOGC=400 go test ./test/simulation -run TestPromisesHold -count=1 -timeout 0 -v -seeds $(SEEDS) -for $(FOR)
 
 .PHONY: planted-bugs
-planted-bugs: ## Show that the simulation catches a planted bug for each of four promises
-	hack/planted-bugs
+planted-bugs: ## Show that the simulation catches bugs that are planted against the promises
+	go run ./hack/plantedbugs
 
 APPLICATIONS ?= 500
 
