@@ -896,6 +896,11 @@ func (in *SparkApplicationStatus) DeepCopyInto(out *SparkApplicationStatus) {
 		in, out := &in.ExecutorFailuresSince, &out.ExecutorFailuresSince
 		*out = (*in).DeepCopy()
 	}
+	if in.CountedExecutors != nil {
+		in, out := &in.CountedExecutors, &out.CountedExecutors
+		*out = make([]int64, len(*in))
+		copy(*out, *in)
+	}
 	if in.DriverStuckSince != nil {
 		in, out := &in.DriverStuckSince, &out.DriverStuckSince
 		*out = (*in).DeepCopy()

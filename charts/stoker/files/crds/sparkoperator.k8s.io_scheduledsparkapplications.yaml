@@ -2000,7 +2000,9 @@ spec:
                           see each other's processes.
                         type: boolean
                       sidecars:
-                        description: Sidecars run beside the Spark container.
+                        description: Sidecars run beside the Spark container. One
+                          with restartPolicy Always is a native sidecar, which ends
+                          with Spark.
                         items:
                           properties:
                             args:
@@ -4720,7 +4722,9 @@ spec:
                           see each other's processes.
                         type: boolean
                       sidecars:
-                        description: Sidecars run beside the Spark container.
+                        description: Sidecars run beside the Spark container. One
+                          with restartPolicy Always is a native sidecar, which ends
+                          with Spark.
                         items:
                           properties:
                             args:

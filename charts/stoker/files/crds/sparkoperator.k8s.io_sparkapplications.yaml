@@ -1955,7 +1955,8 @@ spec:
                       each other's processes.
                     type: boolean
                   sidecars:
-                    description: Sidecars run beside the Spark container.
+                    description: Sidecars run beside the Spark container. One with
+                      restartPolicy Always is a native sidecar, which ends with Spark.
                     items:
                       properties:
                         args:
@@ -4667,7 +4668,8 @@ spec:
                       each other's processes.
                     type: boolean
                   sidecars:
-                    description: Sidecars run beside the Spark container.
+                    description: Sidecars run beside the Spark container. One with
+                      restartPolicy Always is a native sidecar, which ends with Spark.
                     items:
                       properties:
                         args:
@@ -6702,6 +6704,14 @@ spec:
                   the last stable one, and scales the delay of the next retry.
                 format: int32
                 type: integer
+              countedExecutors:
+                description: CountedExecutors are the IDs of the failed executors
+                  whose pods still exist, so that none is counted twice.
+                items:
+                  format: int64
+                  type: integer
+                type: array
+                x-kubernetes-list-type: atomic
               driverInfo:
                 description: DriverInfo says where the driver and its UI are.
                 properties:
