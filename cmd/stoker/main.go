@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/stoker-operator/stoker/internal/operator"
+	"github.com/stoker-operator/stoker/internal/report"
 	"github.com/stoker-operator/stoker/internal/version"
 )
 
@@ -37,7 +38,7 @@ func run(options operator.Options) error {
 	if err := options.Validate(); err != nil {
 		return err
 	}
-	logger := zap.New(zap.UseFlagOptions(&options.Log))
+	logger := zap.New(zap.UseFlagOptions(&options.Log), zap.WriteTo(report.EscapingWriter{To: os.Stderr}))
 	ctrl.SetLogger(logger)
 	klog.SetLogger(logger)
 

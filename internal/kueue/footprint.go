@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	"github.com/stoker-operator/stoker/internal/limits"
 )
 
 // footprint keeps what decides how much a pod takes and where it can run, as a valid pod spec.
@@ -42,12 +44,7 @@ func containerFootprints(containers []corev1.Container, hostNetwork bool) []core
 	for i := range containers {
 		from := &containers[i]
 		to := corev1.Container{Name: from.Name, Image: from.Image, RestartPolicy: from.RestartPolicy, Resources: *from.Resources.DeepCopy()}
-		// The API server does this to pods. Kueue would charge a LimitRange's default instead.
-		if len(to.Resources.Limits) > 0 {
-			requests := to.Resources.Limits.DeepCopy()
-			maps.Copy(requests, to.Resources.Requests)
-			to.Resources.Requests = requests
-		}
+		limits.RequestWhatIsLimited(&to.Resources) // Kueue would charge a LimitRange's default instead.
 		for _, port := range from.Ports {
 			if hostNetwork || port.HostPort != 0 {
 				to.Ports = append(to.Ports, port)

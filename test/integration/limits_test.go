@@ -191,7 +191,7 @@ var _ = Describe("One tenant", func() {
 		Expect(server.get().Status.Run).To(BeZero())
 	})
 
-	It("cannot steer a terminal through events or status", func() {
+	It("cannot steer a terminal through events, status or the log", func() {
 		const raw, escaped = "\x1b[2J\r\u009b\u202e", `\u001b[2J\u000d\u009b\u202e`
 		env := harness.Start()
 		app := env.Create(harness.App("pi").Conf("naïve"+raw, "a"))
@@ -201,6 +201,10 @@ var _ = Describe("One tenant", func() {
 		Expect(app.WaitEvent(v1beta2.EventDriverCannotStart).Message).To(ContainSubstring("naïve" + escaped))
 		Expect(app.Status().AppState.ErrorMessage).To(ContainSubstring("naïve" + escaped))
 		Expect(app.Condition(stoker.ConditionReady).Message).To(ContainSubstring("naïve" + escaped))
+
+		env.Proxy.Inject(harness.Fault{When: podCreates, Status: http.StatusInternalServerError, Message: "naïve\u009b\u202e"})
+		env.Create(harness.App("delayed"))
+		Eventually(env.Operator.Log).Should(ContainSubstring(`naïve\u009b\u202e`))
 	})
 
 	It("cannot make a queue's usage wrap around", func() {
