@@ -79,9 +79,14 @@ func (c *Claim) wanted(ctx context.Context, request Request, samples []sample, h
 		return nil, &obstacle{stoker.ReasonInvalidKueueLabel, fmt.Sprintf("Correct %v.", err)}, nil
 	}
 	if c.base != nil && c.base.Annotations[stoker.SpecHashAnnotation] == wanted.Annotations[stoker.SpecHashAnnotation] {
-		// A Workload that has a reservation, or was never sized, is checked when it is about to be used.
-		if sizedFor := c.base.Annotations[sizedAnnotation]; sizedFor == hash || sizedFor == "" || reserved(c.base) {
-			return nil, nil, nil
+		switch sizedFor := c.base.Annotations[sizedAnnotation]; {
+		case sizedFor == hash || reserved(c.base):
+			return nil, nil, nil // It is checked when it is about to be used.
+		case sizedFor == "":
+			// Format 1 made it, or a full ResourceQuota hid the pods' size. It is rewritten only if it is too small.
+			if sizes, blocked, err := c.measureAll(ctx, samples); blocked != nil || err != nil || c.outgrown(sizes) == "" {
+				return nil, blocked, err
+			}
 		}
 	}
 	if blocked, err := c.resolvePriority(ctx, &wanted.Spec); blocked != nil || err != nil {

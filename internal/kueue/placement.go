@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	"sigs.k8s.io/kueue/pkg/constants"
@@ -33,7 +34,7 @@ type placement struct {
 func boundTo(pod *corev1.Pod) string { return pod.Annotations[stoker.WorkloadAnnotation] }
 
 func assignment(workload *kueueapi.Workload, set string) *kueueapi.PodSetAssignment {
-	all := workload.Status.Admission.PodSetAssignments
+	all := ptr.Deref(workload.Status.Admission, kueueapi.Admission{}).PodSetAssignments
 	if i := slices.IndexFunc(all, func(a kueueapi.PodSetAssignment) bool { return string(a.Name) == set }); i >= 0 {
 		return &all[i]
 	}
@@ -127,6 +128,7 @@ func (c *Claim) Place(ctx context.Context, set string, meta *metav1.ObjectMeta, 
 	if place.topology != nil {
 		pods.AddGate(spec, kueueapi.TopologySchedulingGate)
 	}
+	c.Pods.CapGrace(spec)
 	return place.apply(meta, spec)
 }
 
@@ -137,6 +139,7 @@ func (c *Claim) Gate(set string, template *corev1.PodTemplateSpec) {
 		return
 	}
 	pods.AddGate(&template.Spec, stoker.QuotaGate)
+	c.Pods.CapGrace(&template.Spec)
 	// No gate can be added to a pod later.
 	if assigned := assignment(c.base, set); assigned != nil && assigned.TopologyAssignment != nil {
 		pods.AddGate(&template.Spec, kueueapi.TopologySchedulingGate)

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
-	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
@@ -16,23 +15,19 @@ import (
 const notReadyMessage = "Too few pods are ready"
 
 // ReportReady keeps the base Workload's PodsReady true to whether the job can make progress, since Kueue evicts the
-// whole job when it stays false. That takes the leader, without which nothing runs, and enough pods of each set.
+// whole job when it stays false. That takes the leader, without which nothing runs, and one pod of each set.
 func (c *Claim) ReportReady(ctx context.Context, leaderReady bool) error {
 	if !c.running() {
 		return nil
 	}
 	return c.setPodsReady(ctx, c.base, leaderReady && !slices.ContainsFunc(c.base.Spec.PodSets, func(set kueueapi.PodSet) bool {
-		return stalled(&set, c.Pods.WithRole(string(set.Name)))
+		return stalled(c.Pods.WithRole(string(set.Name)))
 	}))
 }
 
-// stalled reports whether a pod set waits for a released pod and has too few ready ones to work without it.
-// Empty slots are not waited for, or Kueue would evict an idle job.
-func stalled(set *kueueapi.PodSet, members []*corev1.Pod) bool {
-	needed := set.Count
-	if set.Name == stoker.RoleExecutor {
-		needed = 1 // Spark runs its tasks on whichever executors it has.
-	}
+// stalled reports whether a pod set waits for a released pod, and has no ready one. Spark runs its tasks on
+// whichever executors or workers it has. Empty slots are not waited for, or Kueue would evict an idle job.
+func stalled(members []*corev1.Pod) bool {
 	var ready, awaited int32
 	for _, pod := range members {
 		switch {
@@ -43,7 +38,7 @@ func stalled(set *kueueapi.PodSet, members []*corev1.Pod) bool {
 			awaited++
 		}
 	}
-	return awaited > 0 && ready < needed
+	return awaited > 0 && ready == 0
 }
 
 // exited reports whether a pod's Spark container has ended for good. A sidecar may keep the pod running.

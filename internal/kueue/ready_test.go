@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/spark"
@@ -34,27 +33,16 @@ func podThatIs(state string) *corev1.Pod {
 }
 
 func TestStalled(t *testing.T) {
-	for _, c := range []struct {
-		set  kueueapi.PodSetReference
-		pods string
-		want bool
-	}{
-		{"executor", "", false},
-		{"executor", "gated", false},
-		{"executor", "pending pending", true},
-		{"executor", "pending ready", false},
-		{"executor", "exited", false},
-		{"executor", "exited pending", true},
-		{"worker", "ready pending", true},
-		{"worker", "ready restarting", true},
-		{"worker", "ready pending ready", false},
+	for pods, want := range map[string]bool{
+		"": false, "gated": false, "exited": false, "pending ready": false, "ready restarting": false,
+		"pending pending": true, "exited pending": true, "restarting": true,
 	} {
 		var members []*corev1.Pod
-		for state := range strings.FieldsSeq(c.pods) {
+		for state := range strings.FieldsSeq(pods) {
 			members = append(members, podThatIs(state))
 		}
-		if got := stalled(&kueueapi.PodSet{Name: c.set, Count: 2}, members); got != c.want {
-			t.Errorf("a floor of 2 %ss with the pods %q: stalled is %v", c.set, c.pods, got)
+		if got := stalled(members); got != want {
+			t.Errorf("with the pods %q, stalled is %v", pods, got)
 		}
 	}
 }

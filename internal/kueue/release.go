@@ -100,10 +100,10 @@ func (c *Claim) Released() string {
 
 // Release deletes the base Workload, once the pods have stopped. It reports whether that is done.
 func (c *Claim) Release(ctx context.Context) (bool, error) {
-	if err := c.confirm(ctx); err != nil {
+	if quiet, err := c.Pods.AllQuiet(ctx); err != nil || !quiet {
 		return false, err
 	}
-	if quiet, err := c.Pods.AllQuiet(ctx); err != nil || !quiet {
+	if err := c.confirm(ctx); err != nil {
 		return false, err
 	}
 	state := stoker.WorkloadReleased

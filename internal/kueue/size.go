@@ -3,6 +3,7 @@ package kueue
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -35,7 +36,7 @@ const (
 type recentDryRuns struct {
 	// sizes holds a podSize for each hash of a pod that was accepted.
 	sizes *lru.Cache
-	// confirmed holds, for each namespace, when a Workload there last proved to be still large enough.
+	// confirmed holds, for each likeWorkloads, when one of them last proved to be still large enough.
 	confirmed *lru.Cache
 }
 
@@ -145,10 +146,10 @@ func (c *Claim) resize(ctx context.Context, workload *kueueapi.Workload, samples
 }
 
 // confirmSize reports whether the admitted base Workload covers the pods as they would be created now, and
-// deletes it if it does not. A webhook or a LimitRange may have changed during the wait. Those hold for a
-// whole namespace, so while one Workload there has just proved large enough, the others are not tried again.
+// deletes it if it does not. A webhook or a LimitRange may have changed during the wait. If a like
+// Workload has just proved large enough, there is no dry run: that spares a backlog in which each job has its own image.
 func (c *Claim) confirmSize(ctx context.Context, samples []sample, hash string) (bool, error) {
-	at, found := c.recent.confirmed.Get(c.Owner.Namespace)
+	at, found := c.recent.confirmed.Get(c.likeWorkloads())
 	if c.base.Annotations[sizedAnnotation] == hash && found && c.Report.Now.Sub(at.(time.Time)) < dryRunValidity {
 		return true, nil
 	}
@@ -159,15 +160,15 @@ func (c *Claim) confirmSize(ctx context.Context, samples []sample, hash string) 
 	case blocked != nil:
 		return false, c.block(ctx, blocked)
 	}
-	outgrown := slices.IndexFunc(samples, func(s sample) bool { return sizes[s.set.Name] != nil && !c.covers(s.set.Name, sizes[s.set.Name]) })
-	if outgrown < 0 {
+	set := c.outgrown(sizes)
+	if set == "" {
 		if len(sizes) == len(samples) {
-			c.recent.confirmed.Add(c.Owner.Namespace, c.Report.Now)
+			c.recent.confirmed.Add(c.likeWorkloads(), c.Report.Now)
 		}
 		return true, nil
 	}
-	c.recent.confirmed.Remove(c.Owner.Namespace)
-	set, name := samples[outgrown].set.Name, c.base.Name
+	c.recent.confirmed.Remove(c.likeWorkloads())
+	name := c.base.Name
 	released, err := c.Release(ctx)
 	if released {
 		c.Report.Warning(stoker.EventQuotaTooSmall, fmt.Sprintf(
@@ -175,6 +176,19 @@ func (c *Claim) confirmSize(ctx context.Context, samples []sample, hash string) 
 			set, describeAmounts(podRequests(sizes[set])), name))
 	}
 	return false, err
+}
+
+// likeWorkloads names the Workloads of this namespace that ask for the same as the base.
+func (c *Claim) likeWorkloads() string { return c.Owner.Namespace + "/" + equivalenceKey(c.base) }
+
+// outgrown returns a pod set whose pods are larger than the base Workload asks for, or "".
+func (c *Claim) outgrown(sizes map[string]*corev1.PodSpec) string {
+	for _, set := range slices.Sorted(maps.Keys(sizes)) {
+		if !c.covers(set, sizes[set]) {
+			return set
+		}
+	}
+	return ""
 }
 
 func (c *Claim) covers(set string, spec *corev1.PodSpec) bool {
@@ -187,7 +201,7 @@ func (c *Claim) WarnIfUncovered(set string, created *corev1.Pod) {
 	if !c.running() || c.covers(set, &created.Spec) {
 		return
 	}
-	c.recent.confirmed.Remove(c.Owner.Namespace)
+	c.recent.confirmed.Remove(c.likeWorkloads())
 	c.Report.Warning(stoker.EventQuotaTooSmall, fmt.Sprintf(
 		"Pod %s requests %s, which is more than a dry run showed and Workload %s reserves. "+
 			"The difference runs without quota: declare in the spec what admission adds to the pod.",

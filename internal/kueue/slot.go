@@ -19,13 +19,16 @@ type slot struct {
 }
 
 func (c *Claim) slot(set string) (slot, bool) {
-	assigned := assignment(c.base, set)
 	i := slices.IndexFunc(c.base.Spec.PodSets, func(s kueueapi.PodSet) bool { return string(s.Name) == set })
-	if assigned == nil || i < 0 {
+	if i < 0 {
 		return slot{}, false
 	}
 	declared := &c.base.Spec.PodSets[i]
-	return slot{count: ptr.Deref(assigned.Count, declared.Count), declared: podRequests(&declared.Template.Spec), charged: assigned.ResourceUsage}, true
+	found, assigned := slot{count: declared.Count, declared: podRequests(&declared.Template.Spec)}, assignment(c.base, set)
+	if assigned != nil {
+		found.count, found.charged = ptr.Deref(assigned.Count, declared.Count), assigned.ResourceUsage
+	}
+	return found, assigned != nil
 }
 
 func (s slot) holds(spec *corev1.PodSpec) bool {

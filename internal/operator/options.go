@@ -93,7 +93,7 @@ func (o *Options) bindQueueFlags(fs *flag.FlagSet) {
 	fs.DurationVar(&o.EventRefreshInterval, "event-refresh-interval", events.DefaultRefreshInterval,
 		"How often the event of a suspended or pending resource is refreshed, so that it does not expire. 0 turns that off.")
 	fs.DurationVar(&o.Pods.MaxGrace, "max-termination-grace", 5*time.Minute,
-		"Cap on the grace period of a pod whose quota Kueue has revoked, also if it was already terminating.")
+		"Cap on the grace period of a pod under quota.")
 	fs.BoolVar(&o.DryRunExecutors, "dry-run-executors", true,
 		"Try an executor in a dry run, to size its quota and to report its refusal. Turn it off if a policy lets only drivers create executors.")
 	fs.DurationVar(&o.Pods.LostAfter, "lost-pod-timeout", 5*time.Minute, "How long past its grace period a pod that is stuck terminating holds quota.")

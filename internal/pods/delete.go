@@ -91,19 +91,38 @@ func (s *Set) deleteOne(ctx context.Context, pod *corev1.Pod) error {
 	return nil
 }
 
-// LimitGrace tells which pods have had their quota revoked. Those get at most MaxGrace to stop.
+// CapGrace lowers the grace period of a pod that will run under quota to MaxGrace. That must happen before anybody
+// deletes the pod: a kubelet that has begun to stop it does not heed a shorter one.
+func (s *Set) CapGrace(spec *corev1.PodSpec) {
+	if s.exceedsMaxGrace(spec.TerminationGracePeriodSeconds) {
+		spec.TerminationGracePeriodSeconds = new(s.maxGraceSeconds())
+		s.report.Notify(corev1.EventTypeWarning, stoker.EventFieldIgnored, "grace", fmt.Sprintf(
+			"terminationGracePeriodSeconds: a pod under quota gets at most %s to stop", s.source.MaxGrace))
+	}
+}
+
+// LimitGrace tells which pods have had their quota revoked.
 func (s *Set) LimitGrace(revoked func(*corev1.Pod) bool) { s.revoked = revoked }
 
-// ShortenGrace applies MaxGrace to the pods that were already stopping when their quota was revoked.
+// ShortenGrace applies MaxGrace to the pods that were already stopping, with a longer grace period, when their quota was revoked.
 func (s *Set) ShortenGrace(ctx context.Context) error {
-	return s.Delete(ctx, s.Where(func(pod *corev1.Pod) bool { return (Deleted(pod) || sidecarsStopping(pod)) && s.graceTooLong(pod) })...)
+	return s.Delete(ctx, s.Where(func(pod *corev1.Pod) bool {
+		return (Deleted(pod) || sidecarsStopping(pod)) && s.graceTooLong(pod) && s.revoked(pod)
+	})...)
 }
 
 func (s *Set) maxGraceSeconds() int64 { return int64(math.Ceil(s.source.MaxGrace.Seconds())) }
 
+func (s *Set) exceedsMaxGrace(seconds *int64) bool {
+	return s.source.MaxGrace > 0 && ptr.Deref(seconds, 0) > s.maxGraceSeconds()
+}
+
+// graceTooLong reports whether a deletion must lower the grace period of a pod that CapGrace did not reach.
 func (s *Set) graceTooLong(pod *corev1.Pod) bool {
-	grace := ptr.Deref(cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds), 0)
-	return s.source.MaxGrace > 0 && grace > s.maxGraceSeconds() && !Stopped(pod) && s.revoked != nil && s.revoked(pod)
+	if !s.exceedsMaxGrace(cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds)) || Stopped(pod) {
+		return false
+	}
+	return !Deleted(pod) && pod.Annotations[stoker.WorkloadAnnotation] != "" || s.revoked(pod)
 }
 
 // ReportRefusal puts into status whether a deletion was refused in this reconcile, and returns that refusal so

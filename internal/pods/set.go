@@ -25,7 +25,7 @@ import (
 type Options struct {
 	// LostAfter is how long past its grace period a terminating pod holds quota.
 	LostAfter time.Duration
-	// MaxGrace caps the grace period of a pod whose quota was revoked. Zero is no cap.
+	// MaxGrace caps the grace period of a pod under quota. Zero is no cap.
 	MaxGrace time.Duration
 	// SidecarGrace is how long sidecars may outlive the Spark container.
 	SidecarGrace time.Duration
@@ -62,7 +62,10 @@ type Set struct {
 
 // NewSet picks the owner's pods from those that carry its name.
 func NewSet(source Source, ref owner.Ref, out *report.Report, candidates []corev1.Pod) *Set {
-	return &Set{client: source.Client, source: source, owner: ref, report: out, items: members(ref, candidates), named: candidates}
+	return &Set{
+		client: source.Client, source: source, owner: ref, report: out, items: members(ref, candidates), named: candidates,
+		revoked: func(*corev1.Pod) bool { return false },
+	}
 }
 
 // All returns the pods, oldest first.

@@ -22,6 +22,8 @@ type Allocation struct {
 	MaxExecutors int32
 	// Dynamic says that Spark changes the number with the load.
 	Dynamic bool
+	// ScalesToZero says that Spark keeps no executor while it is idle.
+	ScalesToZero bool
 	// ExecutorFailureLimit is Spark's default limit on failed executors, when Stoker has lifted it and must apply it
 	// itself. It is 0 when Spark enforces its own.
 	ExecutorFailureLimit int32
@@ -121,7 +123,7 @@ func (c *conf) allocation() Allocation {
 		return count
 	}
 	least := bounded(prefix + "minExecutors")
-	allocation := Allocation{Floor: max(least, 1), MaxExecutors: most, Dynamic: true}
+	allocation := Allocation{Floor: max(least, 1), MaxExecutors: most, Dynamic: true, ScalesToZero: least == 0}
 	if streaming {
 		// Streaming's own allocation starts from the static number.
 		c.setDefault(instancesKey, strconv.Itoa(int(allocation.Floor)))

@@ -92,25 +92,25 @@ func TestAllocation(t *testing.T) {
 		want       Allocation
 		properties map[string]string
 	}{
-		"default": {``, Allocation{1, 1, 1, false, 3, 0}, map[string]string{
+		"default": {``, Allocation{1, 1, 1, false, false, 3, 0}, map[string]string{
 			instancesKey: "1", "spark.executor.maxNumFailures": "2147483647", k8s + "allocation.maxPendingPods": "33"}},
-		"static":       {`executor: {instances: 5}`, Allocation{5, 5, 5, false, 10, 0}, nil},
-		"by sparkConf": {`sparkConf: {spark.executor.instances: " 4"}`, Allocation{4, 4, 4, false, 8, 0}, nil},
-		"lower floor":  {`executor: {instances: 5, minInstances: 2}`, Allocation{2, 5, 5, false, 10, 0}, map[string]string{instancesKey: "5"}},
+		"static":       {`executor: {instances: 5}`, Allocation{5, 5, 5, false, false, 10, 0}, nil},
+		"by sparkConf": {`sparkConf: {spark.executor.instances: " 4"}`, Allocation{4, 4, 4, false, false, 8, 0}, nil},
+		"lower floor":  {`executor: {instances: 5, minInstances: 2}`, Allocation{2, 5, 5, false, false, 10, 0}, map[string]string{instancesKey: "5"}},
 		"dynamic": {`dynamicAllocation: {enabled: true, minExecutors: 2, initialExecutors: 3, maxExecutors: 9, shuffleTrackingTimeout: 60000}`,
-			Allocation{2, 3, 9, true, 18, 0}, map[string]string{
+			Allocation{2, 3, 9, true, false, 18, 0}, map[string]string{
 				instancesKey: "-", dynamicPrefix + "shuffleTracking.enabled": "true", dynamicPrefix + "shuffleTracking.timeout": "60000"}},
 		"dynamic by sparkConf": {`sparkConf: {spark.dynamicAllocation.enabled: "True"}`,
-			Allocation{1, 0, unbounded, true, unbounded, 0}, map[string]string{instancesKey: "-"}},
-		"dynamic from instances": {`executor: {instances: 4}, dynamicAllocation: {enabled: true, maxExecutors: 4}`, Allocation{1, 4, 4, true, 8, 0}, nil},
+			Allocation{1, 0, unbounded, true, true, unbounded, 0}, map[string]string{instancesKey: "-"}},
+		"dynamic from instances": {`executor: {instances: 4}, dynamicAllocation: {enabled: true, maxExecutors: 4}`, Allocation{1, 4, 4, true, true, 8, 0}, nil},
 		"streaming": {`sparkConf: {spark.streaming.dynamicAllocation.enabled: "true", spark.streaming.dynamicAllocation.minExecutors: "2",
-			spark.streaming.dynamicAllocation.maxExecutors: "6"}`, Allocation{2, 2, 6, true, 12, 0}, nil},
+			spark.streaming.dynamicAllocation.maxExecutors: "6"}`, Allocation{2, 2, 6, true, false, 12, 0}, nil},
 		"driver only": {`driver: {kubernetesMaster: "local[2]"}`, Allocation{}, map[string]string{"spark.executor.maxNumFailures": "-"}},
 		"the user's limits": {`sparkConf: {spark.executor.maxNumFailures: "7", spark.kubernetes.allocation.maxPendingPods: "2"}`,
-			Allocation{1, 1, 1, false, 0, 0}, map[string]string{"spark.executor.maxNumFailures": "7", k8s + "allocation.maxPendingPods": "2"}},
-		"failures that expire": {`sparkConf: {spark.executor.failuresValidityInterval: 5MIN}`, Allocation{1, 1, 1, false, 3, 5 * time.Minute}, nil},
+			Allocation{1, 1, 1, false, false, 0, 0}, map[string]string{"spark.executor.maxNumFailures": "7", k8s + "allocation.maxPendingPods": "2"}},
+		"failures that expire": {`sparkConf: {spark.executor.failuresValidityInterval: 5MIN}`, Allocation{1, 1, 1, false, false, 3, 5 * time.Minute}, nil},
 		"no overflow": {`executor: {instances: 2147483647, minInstances: 1}`,
-			Allocation{1, unbounded, unbounded, false, unbounded, 0}, nil},
+			Allocation{1, unbounded, unbounded, false, false, unbounded, 0}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			queued := launchOf(t, application(t, c.patch), Options{}, Run{Queued: true})

@@ -69,17 +69,31 @@ var _ = Describe("A dry run of the pods", Label("quota"), func() {
 		Expect(burstsEverMade(env)).To(BeEmpty())
 	})
 
-	It("sizes it again if a sidecar is injected only since the job was queued", func() {
+	It("sizes it again if a sidecar is injected only since the job was queued, also right after another job's launch", func() {
 		env := harness.Start()
-		hidden := hideDryRuns(env)
-		app, free := createPending(env, harness.App("pi"))
+		held := env.CreateQueue(harness.NewQueue("held").Quota("10", "1Ti"))
+		free := held.Occupy("10")
+		app := env.Create(harness.App("pi").Queue("held"))
+		waitExplained(app)
 		env.AdmitPods(injectMesh)
-		hidden.Remove()
+		env.Operator.Restart() // It forgets the dry runs, as it would after ten seconds.
+		env.Create(harness.App("later").Queued()).WaitDriver()
 		free()
 		app.WaitDriver()
 		Expect(app.Status().Kueue.Requests).To(harness.BeCPUAndMemory("2200m", "3Gi"))
 		Expect(app.WaitEvent(stoker.EventQuotaTooSmall).Message).To(ContainSubstring("cpu=1100m"))
 		Expect(app.Drivers()).To(HaveLen(1))
+	})
+
+	It("enlarges in place a waiting Workload that was made without one", func() {
+		env := harness.Start()
+		hidden := hideDryRuns(env)
+		app, _ := createPending(env, harness.App("pi"))
+		env.AdmitPods(injectMesh)
+		hidden.Remove()
+		env.Operator.Restart()
+		Eventually(app.Status).Should(HaveField("Kueue.Requests", harness.BeCPUAndMemory("2200m", "3Gi")))
+		Expect(workloadsEverMade(env)).To(HaveLen(2), "the job's own and the one that fills the queue")
 	})
 
 	It("follows an edit of a waiting job that only a webhook cares about, and keeps its place", func() {
@@ -273,9 +287,11 @@ var _ = Describe("A driver without an executor to work with", Label("quota"), fu
 	It("says so after minutes if nothing shows why, unless it may want none", func() {
 		env := harness.Start()
 		static, idle := env.Create(harness.App("static").Queued()), env.Create(harness.App("idle").Queued().Dynamic(0, 5))
-		for _, app := range []*harness.Application{idle, static} {
-			runForAWhile(env, app.DriverName, time.Hour)
+		connect := newConnect(env, "sql", `spec: {dynamicAllocation: {enabled: true, minExecutors: 1}}`)
+		for _, pod := range []string{idle.DriverName, static.DriverName, "sql-server"} {
+			runForAWhile(env, pod, time.Hour)
 		}
+		env.WaitEvent(connect.ref, stoker.ReasonNoExecutors)
 		static.WaitReason(stoker.ConditionReady, stoker.ReasonNoExecutors)
 		Expect(static.WaitEvent(stoker.ReasonNoExecutors).Type).To(Equal(corev1.EventTypeWarning))
 		idle.WaitReason(stoker.ConditionReady, stoker.ReasonRunning)

@@ -35,12 +35,46 @@ var _ = Describe("Stopping pods", Label("quota"), func() {
 		spec.Driver.TerminationGracePeriodSeconds, spec.Executor.TerminationGracePeriodSeconds = new(int64(day)), new(int64(day))
 	}
 
-	It("caps the grace period once Kueue has revoked the quota, and not before", func() {
+	// ownTemplate is what application code, or Spark's own property, can do to an executor.
+	ownTemplate := func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(day)) }
+	runExecutor := func(env *harness.Env, app *harness.Application) string {
+		executor := app.Spark().AddExecutors(1, ownTemplate)[0]
+		env.Kubelet.Run(executor)
+		return executor
+	}
+
+	It("caps the grace period of pods under quota before they exist, and of no others", func() {
+		env := harness.Start()
+		queued, unqueued := env.Create(harness.App("queued").Queued().With(takesADay)), env.Create(harness.App("free").With(takesADay))
+		for app, want := range map[*harness.Application]int{queued: 300, unqueued: day} {
+			for _, pod := range append(app.Run(1), app.DriverName) {
+				Expect(env.Pod(pod).Spec.TerminationGracePeriodSeconds).To(HaveValue(BeEquivalentTo(want)), pod)
+			}
+		}
+		Expect(queued.WaitEvent(stoker.EventFieldIgnored).Message).To(ContainSubstring("terminationGracePeriodSeconds"))
+	})
+
+	DescribeTable("caps the grace period that a driver gave its executor", func(stop func(*harness.Application, *harness.Queue)) {
+		env := harness.Start("--max-termination-grace=90s")
+		queue := env.CreateQueue(harness.NewQueue("tight").Quota("2", "1Ti").Preempting())
+		app := env.Create(harness.App("pi").Queue("tight"))
+		app.Run(0)
+		executor := runExecutor(env, app)
+		stop(app, queue)
+		Eventually(graceOf(env, executor)).Should(BeEquivalentTo(90))
+	},
+		Entry("when the job is preempted", func(_ *harness.Application, queue *harness.Queue) { queue.Submit("2", 100) }),
+		Entry("when the job is suspended", func(app *harness.Application, _ *harness.Queue) { app.Suspend() }),
+		Entry("when the job has ended", func(app *harness.Application, _ *harness.Queue) { app.Exit(0) }),
+	)
+
+	It("shortens a termination that is under way only once Kueue has revoked the quota", func() {
 		env := harness.Start()
 		queue := env.CreateQueue(harness.NewQueue("tight").Quota("3", "1Ti").Preempting())
-		app := env.Create(harness.App("pi").Queue("tight").Dynamic(1, 10).With(takesADay))
-		executors := app.Run(2)
-		floor, burst := executors[0], executors[1]
+		app := env.Create(harness.App("pi").Queue("tight").Dynamic(1, 10))
+		app.Run(0)
+		floor := runExecutor(env, app)
+		burst := runExecutor(env, app)
 		env.Delete(env.Pod(floor))
 
 		queue.Submit("1", 100)
@@ -49,26 +83,8 @@ var _ = Describe("Stopping pods", Label("quota"), func() {
 		env.Kubelet.Finish(burst)
 
 		queue.Submit("2", 100)
-		Eventually(graceOf(env, app.DriverName)).Should(BeEquivalentTo(300))
-		Eventually(graceOf(env, floor)).Should(BeEquivalentTo(300), "it was already terminating")
+		Eventually(graceOf(env, floor)).Should(BeEquivalentTo(300))
 	})
-
-	DescribeTable("cuts a long grace period short for a preemptor", func(stop func(*harness.Application), granted int64) {
-		env := harness.Start("--max-termination-grace=90s")
-		queue := env.CreateQueue(harness.NewQueue("tight").Quota("2", "1Ti").Preempting())
-		app := env.Create(harness.App("pi").Queue("tight").With(takesADay))
-		executor := app.Run(1)[0]
-		stop(app)
-		if granted > 0 {
-			Eventually(graceOf(env, executor)).Should(Equal(granted))
-		}
-		queue.Submit("2", 100)
-		Eventually(graceOf(env, executor)).Should(BeEquivalentTo(90))
-	},
-		Entry("of a job that is being suspended", (*harness.Application).Suspend, int64(day)),
-		Entry("of a job that has ended", func(app *harness.Application) { app.Exit(0) }, int64(day)),
-		Entry("of a job that was deleted", func(app *harness.Application) { app.Delete() }, int64(0)),
-	)
 
 	It("goes on past a pod whose deletion is refused, and says so until it is gone", func() {
 		env := harness.Start()

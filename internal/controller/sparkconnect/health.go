@@ -52,7 +52,7 @@ func (s *server) executorsOf(pod *corev1.Pod) driver.Executors {
 	return driver.Executors{
 		Pass: s.Pass, Driver: pod, All: s.Pods.WithRole(stoker.RoleExecutor),
 		Plan:     func() *spark.Plan { return ptr.Deref(s.plan, spark.ConnectPlan{}).Plan },
-		Expected: func(plan *spark.Plan) bool { return !plan.Dynamic },
+		Expected: func(plan *spark.Plan) bool { return !plan.ScalesToZero },
 	}
 }
 
