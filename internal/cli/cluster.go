@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/stoker-operator/stoker/internal/operator"
+	"github.com/stoker-operator/stoker/internal/apischeme"
 	"github.com/stoker-operator/stoker/internal/version"
 )
 
@@ -64,7 +64,7 @@ func (k *kubeconfig) connect(cmd *cobra.Command) (*cluster, error) {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
 	var scheme *runtime.Scheme
-	if scheme, err = operator.NewScheme(); err != nil {
+	if scheme, err = apischeme.New(); err != nil {
 		return nil, err
 	}
 	if c.WithWatch, err = client.NewWithWatch(config, client.Options{Scheme: scheme}); err != nil {

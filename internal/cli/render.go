@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/apischeme"
 	"github.com/stoker-operator/stoker/internal/manifest"
-	"github.com/stoker-operator/stoker/internal/operator"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -51,7 +51,7 @@ type finding struct {
 }
 
 type renderer struct {
-	operator    operator.Options
+	options     spark.Options
 	namespace   string
 	showSecrets bool
 	strict      bool
@@ -78,13 +78,8 @@ that your operator runs with.`,
 	cmd.Flags().BoolVar(&r.strict, "strict", false, "Treat warnings as errors")
 	cmd.Flags().BoolVar(&r.showSecrets, "show-secrets", false, "Print values that look secret")
 	var operatorFlags flag.FlagSet
-	r.operator.BindFlags(&operatorFlags)
-	for _, name := range []string{
-		"default-batch-scheduler", "enable-batch-scheduler", "enable-driver-pdb", "enable-ui-service",
-		"ingress-annotations", "ingress-class-name", "ingress-tls", "ingress-url-format", "kube-scheduler-names",
-	} {
-		cmd.Flags().AddGoFlag(operatorFlags.Lookup(name))
-	}
+	r.options.BindFlags(&operatorFlags)
+	cmd.Flags().AddGoFlagSet(&operatorFlags)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		documents, err := readFiles(cmd, *paths)
 		if err != nil {
@@ -118,7 +113,7 @@ that your operator runs with.`,
 }
 
 func (r *renderer) renderAll(ctx context.Context, documents []manifest.Document, notes io.Writer) (report renderReport, err error) {
-	if r.scheme, err = operator.NewScheme(); err != nil {
+	if r.scheme, err = apischeme.New(); err != nil {
 		return report, err
 	}
 	for _, document := range documents {
@@ -178,7 +173,7 @@ func (r *renderer) render(ctx context.Context, k kind, document manifest.Documen
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
 		return result, failure{errors.New(hider.Text(err.Error()))}
 	}
-	planned, err := planResource(typed, r.operator.Applications.Spark)
+	planned, err := planResource(typed, r.options)
 	if err != nil {
 		return result, failure{err}
 	}

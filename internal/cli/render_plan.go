@@ -17,9 +17,9 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/controller/scheduledsparkapplication"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/pods"
+	"github.com/stoker-operator/stoker/internal/schedules"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -67,12 +67,12 @@ func planResource(object client.Object, options spark.Options) (*planned, error)
 
 // planSchedule plans the schedule's next run.
 func planSchedule(schedule *v1beta2.ScheduledSparkApplication, options spark.Options, now time.Time) (*planned, error) {
-	table, warnings, errs := scheduledsparkapplication.Validate(schedule, options)
+	table, warnings, errs := schedules.Validate(schedule, options)
 	if len(errs) > 0 {
 		return &planned{errs: errs}, nil
 	}
 	next := table.Next(now)
-	run := scheduledsparkapplication.NewRun(schedule, next)
+	run := schedules.NewRun(schedule, next)
 	run.UID = placeholderUID
 	p, err := planResource(run, options)
 	p.warnings, p.objects = warnings, slices.Insert(p.objects, 0, client.Object(run))

@@ -4,13 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"k8s.io/apimachinery/pkg/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
-	apachev1 "github.com/stoker-operator/stoker/api/apache/v1"
-	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/controller/longlived"
 	"github.com/stoker-operator/stoker/internal/controller/pass"
@@ -20,17 +15,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/controller/sparkconnect"
 	"github.com/stoker-operator/stoker/internal/crds"
 	"github.com/stoker-operator/stoker/internal/metrics"
-	"github.com/stoker-operator/stoker/internal/spark"
 )
-
-// NewScheme returns a scheme with every type that the operator reads or writes.
-func NewScheme() (*runtime.Scheme, error) {
-	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(
-		clientgoscheme.AddToScheme, kueueapi.AddToScheme, spark.AddToScheme, v1beta2.AddToScheme, v1alpha1.AddToScheme, apachev1.AddToScheme,
-	)
-	return scheme, builder.AddToScheme(scheme)
-}
 
 // addKinds starts each kind's controller once its CRD is installed.
 func addKinds(ctx context.Context, mgr manager.Manager, env pass.Env, o Options) error {

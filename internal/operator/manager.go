@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/stoker-operator/stoker/internal/apischeme"
 	"github.com/stoker-operator/stoker/internal/controller/pass"
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/kueue"
@@ -78,7 +79,7 @@ func newManager(cfg *rest.Config, o Options, served scope.Scope) (manager.Manage
 	}
 	// A warning is about one tenant's object, quotes it, and comes again with every write of its status.
 	cfg.WarningHandlerWithContext = rest.NoWarnings{}
-	scheme, err := NewScheme()
+	scheme, err := apischeme.New()
 	if err != nil {
 		return nil, err
 	}

@@ -2,12 +2,10 @@
 package operator
 
 import (
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/stoker-operator/stoker/internal/controller/sparkapplication"
 	"github.com/stoker-operator/stoker/internal/events"
+	"github.com/stoker-operator/stoker/internal/flags"
 	"github.com/stoker-operator/stoker/internal/metrics"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/uninstall"
@@ -66,7 +65,7 @@ func (o *Options) BindFlags(fs *flag.FlagSet) {
 }
 
 func (o *Options) bindManagerFlags(fs *flag.FlagSet) {
-	fs.Func("namespaces", "Comma-separated `names` of the namespaces to serve. With neither this nor a selector, all are served.", listFlag(&o.Namespaces))
+	fs.Func("namespaces", "Comma-separated `names` of the namespaces to serve. With neither this nor a selector, all are served.", flags.List(&o.Namespaces))
 	fs.StringVar(&o.NamespaceSelector, "namespace-selector", "", "Label selector for namespaces to serve, besides the listed ones.")
 	fs.IntVar(&o.Workers, "controller-threads", 10, "Resources of each kind that are reconciled at a time.")
 	fs.DurationVar(&o.CacheSyncTimeout, "cache-sync-timeout", 2*time.Minute, "How long to wait for the caches at start, before exiting.")
@@ -112,40 +111,7 @@ func (o *Options) bindApplicationFlags(fs *flag.FlagSet) {
 	fs.IntVar(&app.MaxTrackedExecutors, "max-tracked-executor-per-app", 5000, "Cap on the entries of status.executorState, live executors first.")
 	fs.Int64Var(&app.DefaultTimeToLiveSeconds, "default-time-to-live-seconds", 0, "Time to live of finished applications that set none. 0 keeps them.")
 
-	spark := &app.Spark
-	fs.BoolVar(&spark.EnableUIService, "enable-ui-service", true, "Create a Service for each driver's UI.")
-	fs.StringVar(&spark.IngressURLFormat, "ingress-url-format", "", "URL of each driver's UI, with {{$appName}}, {{$appNamespace}} and {{$appId}}. If set, an Ingress is created.")
-	fs.StringVar(&spark.IngressClassName, "ingress-class-name", "", "Class of the Ingresses.")
-	fs.Func("ingress-tls", "TLS settings of the Ingresses, as a `JSON` list.", jsonFlag(&spark.IngressTLS))
-	fs.Func("ingress-annotations", "Annotations of the Ingresses, as a `JSON` object.", jsonFlag(&spark.IngressAnnotations))
-	fs.BoolVar(&spark.EnableDriverPDB, "enable-driver-pdb", false, "Honour spec.driverPodDisruptionBudget.")
-	fs.BoolVar(&spark.EnableBatchScheduler, "enable-batch-scheduler", false, "Integrate with Volcano, YuniKorn and scheduler-plugins.")
-	fs.Func("kube-scheduler-names", "Comma-separated `names` of the schedulers that run scheduler-plugins.", listFlag(&spark.KubeSchedulerNames))
-	fs.StringVar(&spark.DefaultBatchScheduler, "default-batch-scheduler", "", "Batch scheduler of applications that name none.")
-}
-
-func listFlag(into *[]string) func(string) error {
-	return func(value string) error {
-		// Kubeflow's chart writes an empty list as a pair of quotes.
-		if value == "" || value == `""` {
-			return nil
-		}
-		for item := range strings.SplitSeq(value, ",") {
-			*into = append(*into, strings.TrimSpace(item))
-		}
-		return nil
-	}
-}
-
-func jsonFlag[T any](into *T) func(string) error {
-	return func(value string) error {
-		if value == "" {
-			return nil
-		}
-		decoder := json.NewDecoder(strings.NewReader(value))
-		decoder.DisallowUnknownFields()
-		return decoder.Decode(into)
-	}
+	app.Spark.BindFlags(fs)
 }
 
 // Validate names every flag whose value cannot work.

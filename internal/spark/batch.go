@@ -11,6 +11,7 @@ import (
 	podresource "k8s.io/component-helpers/resource"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/spark/podgroup"
 )
 
 const (
@@ -68,10 +69,10 @@ func (r *resolver) joinVolcanoGroup(options *v1beta2.BatchSchedulerConfiguration
 		r.ignoreBatchOptions(options, "the driver already names a PodGroup")
 		return
 	}
-	group := &VolcanoPodGroup{
+	group := &podgroup.Volcano{
 		ObjectMeta: r.childMeta("spark-"+r.app.Name+"-pg", nil, nil),
 		// Only the driver can be a member at first: it creates the others.
-		Spec: PodGroupSpec{MinMember: 1, MinResources: options.Resources, Queue: text(options.Queue), PriorityClassName: text(options.PriorityClassName)},
+		Spec: podgroup.Spec{MinMember: 1, MinResources: options.Resources, Queue: text(options.Queue), PriorityClassName: text(options.PriorityClassName)},
 	}
 	if len(options.Resources) == 0 {
 		group.Spec.MinResources = r.initialRequests()
@@ -88,9 +89,9 @@ func (r *resolver) joinPluginsGroup() {
 	if len(name) > validation.LabelValueMaxLength {
 		name = serviceName(r.app.Name, "pg")
 	}
-	r.plan.before = append(r.plan.before, &SchedulerPluginsPodGroup{
+	r.plan.before = append(r.plan.before, &podgroup.SchedulerPlugins{
 		ObjectMeta: r.childMeta(name, nil, nil),
-		Spec:       PodGroupSpec{MinMember: 1, MinResources: r.initialRequests()},
+		Spec:       podgroup.Spec{MinMember: 1, MinResources: r.initialRequests()},
 	})
 	for _, role := range r.roles() {
 		r.setPodLabel(role, "scheduling.x-k8s.io/pod-group", name)

@@ -9,6 +9,8 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/stoker-operator/stoker/internal/spark/podgroup"
 )
 
 func TestHeadlessService(t *testing.T) {
@@ -118,7 +120,7 @@ func TestBatchSchedulers(t *testing.T) {
 	with := func(opts Options, patch string) launch { return launchOf(t, application(t, job, patch), opts, Run{}) }
 
 	l := with(everyOption, `batchScheduler: volcano, batchSchedulerOptions: {queue: q, priorityClassName: high}`)
-	equalYAML(t, "Volcano", child[*VolcanoPodGroup](t, l, "spark-pi-pg").Spec, `{minMember: 1, minResources: `+total+`, queue: q, priorityClassName: high}`)
+	equalYAML(t, "Volcano", child[*podgroup.Volcano](t, l, "spark-pi-pg").Spec, `{minMember: 1, minResources: `+total+`, queue: q, priorityClassName: high}`)
 	for role, pod := range l.pods() {
 		equal(t, role, []string{pod.Spec.SchedulerName, pod.Annotations[volcanoGroupAnnotation]}, []string{volcano, "spark-pi-pg"})
 	}
@@ -128,7 +130,7 @@ func TestBatchSchedulers(t *testing.T) {
 	byDefault := everyOption
 	byDefault.DefaultBatchScheduler = "coscheduler"
 	l = with(byDefault, ``)
-	equalYAML(t, "scheduler-plugins", child[*SchedulerPluginsPodGroup](t, l, "pi-pg").Spec, `{minMember: 1, minResources: `+total+`}`)
+	equalYAML(t, "scheduler-plugins", child[*podgroup.SchedulerPlugins](t, l, "pi-pg").Spec, `{minMember: 1, minResources: `+total+`}`)
 	for role, pod := range l.pods() {
 		equal(t, role, []string{pod.Spec.SchedulerName, pod.Labels["scheduling.x-k8s.io/pod-group"]}, []string{"coscheduler", "pi-pg"})
 	}

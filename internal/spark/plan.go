@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -14,21 +13,6 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 )
-
-// Options are the operator's flags that shape what is rendered.
-type Options struct {
-	EnableUIService    bool
-	IngressURLFormat   string
-	IngressClassName   string
-	IngressTLS         []networkingv1.IngressTLS
-	IngressAnnotations map[string]string
-
-	EnableDriverPDB bool
-
-	EnableBatchScheduler  bool
-	KubeSchedulerNames    []string
-	DefaultBatchScheduler string
-}
 
 // Run identifies the attempt to plan.
 type Run struct {

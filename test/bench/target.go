@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
-	"github.com/stoker-operator/stoker/internal/operator"
+	"github.com/stoker-operator/stoker/internal/apischeme"
 	"github.com/stoker-operator/stoker/test/controlplane"
 )
 
@@ -72,7 +72,7 @@ func withTarget(ctx context.Context, s settings, scenario string, run func(conte
 }
 
 func (t *target) connect(ctx context.Context) error {
-	scheme, err := operator.NewScheme()
+	scheme, err := apischeme.New()
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
-	"github.com/stoker-operator/stoker/internal/operator"
+	"github.com/stoker-operator/stoker/internal/apischeme"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 	gracePeriod = 30
 )
 
-var scheme = must(operator.NewScheme())
+var scheme = must(apischeme.New())
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/schedules"
 	"github.com/stoker-operator/stoker/internal/scope"
 )
 
@@ -109,7 +110,7 @@ func TestRuns(t *testing.T) {
 			w.Expect(w.readyReason()).To(Equal(v1beta2.ReasonScheduled))
 		}},
 		"someone else's application is neither counted nor deleted": {spec: policy(v1beta2.ConcurrencyReplace), created: "02:00", left: "01:00 02:00", play: func(w *world) {
-			other := NewRun(w.schedule(), at("01:00"))
+			other := schedules.NewRun(w.schedule(), at("01:00"))
 			other.OwnerReferences = nil
 			w.Expect(w.api.Create(w.ctx, other)).To(Succeed())
 			w.pass("00:30", "01:00")
@@ -157,7 +158,7 @@ func TestRuns(t *testing.T) {
 			schedule := w.schedule()
 			schedule.Status = v1beta2.ScheduledSparkApplicationStatus{ScheduleState: v1beta2.ScheduleStateScheduled, NextRun: metav1.NewTime(at("00:45"))}
 			w.Expect(w.api.Status().Update(w.ctx, schedule)).To(Succeed())
-			old := NewRun(schedule, at("00:10"))
+			old := schedules.NewRun(schedule, at("00:10"))
 			old.Annotations, old.OwnerReferences[0].Controller, old.Status.AppState.State = nil, nil, v1beta2.StateCompleted
 			w.Expect(w.api.Create(w.ctx, old)).To(Succeed())
 			w.pass("00:40", "00:45")
@@ -245,7 +246,7 @@ func TestRunsInheritLabelsButNotTracking(t *testing.T) {
 		schedule.Labels[key] = value
 	}
 	kept[v1beta2.ScheduledAppNameLabel] = "etl"
-	g, run := NewWithT(t), NewRun(schedule, at("01:00"))
+	g, run := NewWithT(t), schedules.NewRun(schedule, at("01:00"))
 	g.Expect(run.Labels).To(Equal(kept))
 	g.Expect(run.Annotations).To(Equal(map[string]string{v1beta2.ScheduledTimeAnnotation: "2026-06-01T01:00:00Z"}))
 }
@@ -255,7 +256,7 @@ func TestRunNamesFitAndDiffer(t *testing.T) {
 	var seen []string
 	for _, stem := range []string{strings.Repeat("a", 62), strings.Repeat("a.", 31), "b" + strings.Repeat("a.", 31)} {
 		for length := 40; length <= 62; length++ {
-			name := runName(fmt.Sprint(stem[:length], "z"), at("01:00"))
+			name := schedules.RunName(fmt.Sprint(stem[:length], "z"), at("01:00"))
 			g.Expect(slices.Concat(validation.IsDNS1123Subdomain(name), validation.IsValidLabelValue(name))).To(BeEmpty(), name)
 			g.Expect(seen).NotTo(ContainElement(name))
 			seen = append(seen, name)

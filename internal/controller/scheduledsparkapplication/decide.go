@@ -14,6 +14,7 @@ import (
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/controller/pass"
 	"github.com/stoker-operator/stoker/internal/report"
+	"github.com/stoker-operator/stoker/internal/schedules"
 	"github.com/stoker-operator/stoker/internal/spark"
 	"github.com/stoker-operator/stoker/internal/timetable"
 )
@@ -83,7 +84,7 @@ func (t *turn) noteSuspension(suspended bool) {
 }
 
 func (t *turn) validate(options spark.Options) {
-	table, warnings, errs := Validate(t.saved, options)
+	table, warnings, errs := schedules.Validate(t.saved, options)
 	if len(errs) > 0 {
 		reason := t.out.Clean(errs.ToAggregate().Error())
 		if reason != t.status.Reason {

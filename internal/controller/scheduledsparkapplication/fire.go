@@ -16,6 +16,7 @@ import (
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/apierror"
 	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/schedules"
 )
 
 // maxRefusalRetry is the longest wait after a refusal, whose cause no watch could show to be gone.
@@ -32,7 +33,7 @@ func (t *turn) fire(ctx context.Context, env pass.Env) error {
 		t.out.Normal(v1beta2.EventRunSkipped, fmt.Sprintf("Skipped the run of %s: %s has not finished, and concurrencyPolicy is Forbid", t.table.Format(t.due), active[0].Name))
 		return nil
 	}
-	run := NewRun(t.saved, t.due)
+	run := schedules.NewRun(t.saved, t.due)
 	var err error
 	if t.saved.Spec.ConcurrencyPolicy == v1beta2.ConcurrencyReplace && len(active) > 0 {
 		err = t.makeWay(ctx, env.Client, run, batchOf(active))

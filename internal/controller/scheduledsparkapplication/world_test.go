@@ -22,6 +22,7 @@ import (
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/controller/pass"
 	"github.com/stoker-operator/stoker/internal/events"
+	"github.com/stoker-operator/stoker/internal/schedules"
 	"github.com/stoker-operator/stoker/internal/scope"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
@@ -133,7 +134,7 @@ func (w *world) edit(change func(*spec)) {
 
 func (w *world) run(clock string) *v1beta2.SparkApplication {
 	run := &v1beta2.SparkApplication{}
-	w.Expect(w.api.Get(w.ctx, client.ObjectKey{Namespace: "team", Name: runName("etl", at(clock))}, run)).To(Succeed())
+	w.Expect(w.api.Get(w.ctx, client.ObjectKey{Namespace: "team", Name: schedules.RunName("etl", at(clock))}, run)).To(Succeed())
 	return run
 }
 

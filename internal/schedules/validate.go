@@ -1,4 +1,4 @@
-package scheduledsparkapplication
+package schedules
 
 import (
 	"slices"
@@ -14,11 +14,13 @@ import (
 	"github.com/stoker-operator/stoker/internal/timetable"
 )
 
-// sampleTick names the run that stands for all in validation, so that a message does not change from pass to pass.
+// sampleTick names the run that is validated. It is fixed so that messages do not change between reconciles.
 var sampleTick = time.Unix(1_000_000_000, 0)
 
-// Validate returns a schedule's timetable and the fields that do less than they seem to, or why it cannot fire.
-func Validate(schedule *v1beta2.ScheduledSparkApplication, options spark.Options) (*timetable.Timetable, []spark.Warning, field.ErrorList) {
+// Validate returns a schedule's timetable and warnings, or the errors that keep it from running.
+func Validate(
+	schedule *v1beta2.ScheduledSparkApplication, options spark.Options,
+) (*timetable.Timetable, []spark.Warning, field.ErrorList) {
 	var errs field.ErrorList
 	spec, path := &schedule.Spec, field.NewPath("spec")
 	if len(schedule.Name) > validation.LabelValueMaxLength {
@@ -50,7 +52,8 @@ func Validate(schedule *v1beta2.ScheduledSparkApplication, options spark.Options
 	warnings := plan.Warnings
 	if plan.Driver.Name != run.Name+"-driver" {
 		warnings = append(warnings, spark.Warning{
-			Path: "spec.driver.podName", Message: "gives every run's driver the same name, so a run cannot start while an earlier driver pod exists",
+			Path:    "spec.driver.podName",
+			Message: "gives every run's driver the same name, so a run cannot start while an earlier driver pod exists",
 		})
 	}
 	for i := range warnings {

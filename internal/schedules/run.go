@@ -1,4 +1,5 @@
-package scheduledsparkapplication
+// Package schedules validates a ScheduledSparkApplication and builds its runs. It is pure, and shared by the controller and the plugin.
+package schedules
 
 import (
 	"fmt"
@@ -26,7 +27,7 @@ func NewRun(schedule *v1beta2.ScheduledSparkApplication, tick time.Time) *v1beta
 	return &v1beta2.SparkApplication{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:       schedule.Namespace,
-			Name:            runName(schedule.Name, tick),
+			Name:            RunName(schedule.Name, tick),
 			Labels:          labels,
 			Annotations:     map[string]string{v1beta2.ScheduledTimeAnnotation: tick.UTC().Format(time.RFC3339)},
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(schedule, v1beta2.ScheduledSparkApplicationKind)},
@@ -35,8 +36,8 @@ func NewRun(schedule *v1beta2.ScheduledSparkApplication, tick time.Time) *v1beta
 	}
 }
 
-// runName must fit a label value. The hash keeps apart schedules whose long names begin alike.
-func runName(schedule string, tick time.Time) string {
+// RunName names the run of a tick. The name must fit a label value, so a long one is truncated and made unique by a hash.
+func RunName(schedule string, tick time.Time) string {
 	suffix := fmt.Sprintf("-%d", tick.Unix())
 	if len(schedule)+len(suffix) > validation.LabelValueMaxLength {
 		suffix = "-" + digest.Of(schedule)[:8] + suffix

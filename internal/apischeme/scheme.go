@@ -1,0 +1,23 @@
+// Package apischeme registers the API types that the operator and the plugin use.
+package apischeme
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	apachev1 "github.com/stoker-operator/stoker/api/apache/v1"
+	"github.com/stoker-operator/stoker/api/v1alpha1"
+	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/spark/podgroup"
+)
+
+// New returns a scheme with every type that Stoker reads or writes.
+func New() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	builder := runtime.NewSchemeBuilder(
+		clientgoscheme.AddToScheme, kueueapi.AddToScheme, podgroup.AddToScheme,
+		v1beta2.AddToScheme, v1alpha1.AddToScheme, apachev1.AddToScheme,
+	)
+	return scheme, builder.AddToScheme(scheme)
+}
