@@ -21,6 +21,7 @@ import (
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/apischeme"
 	"github.com/stoker-operator/stoker/internal/manifest"
+	"github.com/stoker-operator/stoker/internal/redact"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -157,29 +158,29 @@ func (r *renderer) render(ctx context.Context, k kind, document manifest.Documen
 	if result.addErrors(checkSize(k, object), nil); len(result.Errors) > 0 {
 		return result, nil
 	}
-	hider := spark.NewHider(object.Object)
+	redactor := redact.New(object.Object)
 	if r.showSecrets {
-		hider = nil
+		redactor = nil
 	}
 
 	unknown, errs := r.schemas[k.Kind].Admit(ctx, object)
 	for _, path := range unknown {
 		result.Warnings = append(result.Warnings, finding{path, "is not a known field: kubectl refuses it, and for other clients the API server drops it"})
 	}
-	if result.addErrors(errs, hider); len(errs) > 0 {
+	if result.addErrors(errs, redactor); len(errs) > 0 {
 		return result, nil
 	}
 	typed := k.newObject()
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
-		return result, failure{errors.New(hider.Text(err.Error()))}
+		return result, failure{errors.New(redactor.Text(err.Error()))}
 	}
 	planned, err := planResource(typed, r.options)
 	if err != nil {
 		return result, failure{err}
 	}
-	result.addErrors(planned.errs, hider)
+	result.addErrors(planned.errs, redactor)
 	for _, warning := range planned.warnings {
-		result.Warnings = append(result.Warnings, finding{warning.Path, hider.Text(warning.Message)})
+		result.Warnings = append(result.Warnings, finding{warning.Path, redactor.Text(warning.Message)})
 	}
 	result.Summary = planned.summary
 	for _, child := range planned.objects {
@@ -193,7 +194,7 @@ func (r *renderer) render(ctx context.Context, k kind, document manifest.Documen
 			return result, err
 		}
 		delete(content, "status")
-		if err := hider.Object(content); err != nil {
+		if err := redactObject(redactor, content); err != nil {
 			return result, err
 		}
 		result.Objects = append(result.Objects, &unstructured.Unstructured{Object: content})
@@ -211,9 +212,9 @@ func checkSize(k kind, object *unstructured.Unstructured) field.ErrorList {
 	return spark.CheckSize(field.NewPath(path[0], path[1:]...), spec)
 }
 
-func (r *rendering) addErrors(errs field.ErrorList, hider *spark.Hider) {
+func (r *rendering) addErrors(errs field.ErrorList, redactor *redact.Redactor) {
 	for _, err := range errs {
-		found := finding{strings.Replace(err.Field, "<nil>", "metadata", 1), hider.Text(err.ErrorBody())}
+		found := finding{strings.Replace(err.Field, "<nil>", "metadata", 1), redactor.Text(err.ErrorBody())}
 		if !slices.Contains(r.Errors, found) {
 			r.Errors = append(r.Errors, found)
 		}

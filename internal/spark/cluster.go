@@ -32,7 +32,7 @@ type ClusterPlan struct {
 	Warnings []Warning
 	// MasterURL is what clients pass as --master.
 	MasterURL string
-	// Properties is the configuration of the master and the workers. It may hold secrets: see Redacted.
+	// Properties is the configuration of the master and the workers. It may hold secrets, so do not log it.
 	Properties map[string]string
 	Workers    WorkerBounds
 
@@ -91,7 +91,7 @@ func ResolveCluster(cluster *apachev1.SparkCluster, queued bool) (*ClusterPlan, 
 	if len(c.errs) == 0 {
 		c.resolveCluster()
 	}
-	errs, warnings := c.report(func() redactor { return clusterRedactor(cluster) })
+	errs, warnings := c.report(&cluster.Spec)
 	if len(errs) > 0 {
 		return nil, errs
 	}
@@ -124,7 +124,7 @@ func (c *clusterResolver) resolveCluster() {
 	c.checkAmounts(c.worker.role, &plan.Worker.Spec.Template.Spec, plan.Workers.Floor, instanceConfigPath)
 
 	plan.Properties = c.conf.values
-	configMap.Data = map[string]string{PropertiesKey: encodeProperties(plan.Properties)}
+	configMap.Data = map[string]string{PropertiesKey: EncodeProperties(plan.Properties)}
 	if size := len(configMap.Data[PropertiesKey]); size > maxConfSize {
 		c.refuse(specPath.Child("sparkConf"), "comes to %d bytes, and must be at most %d to fit in a ConfigMap", size, maxConfSize)
 	}

@@ -258,7 +258,7 @@ func (c *clusterResolver) statefulSet(d *daemon, replicas int32) *appsv1.Statefu
 // revision identifies what a daemon's pods were made from. It hashes the spec and not its rendering, so that
 // neither an upgrade of Stoker nor a new label on the resource replaces any pod.
 func (c *clusterResolver) revision(d *daemon) string {
-	parts := []string{string(c.cluster.UID), c.cluster.Spec.RuntimeVersions.SparkVersion, encodeProperties(c.cluster.Spec.SparkConf)}
+	parts := []string{string(c.cluster.UID), c.cluster.Spec.RuntimeVersions.SparkVersion, EncodeProperties(c.cluster.Spec.SparkConf)}
 	if given := d.given.StatefulSetSpec; given != nil {
 		parts = append(parts, string(given.Raw))
 	}

@@ -62,7 +62,7 @@ func ResolveConnect(connect *v1alpha1.SparkConnect, run Run) (*ConnectPlan, fiel
 		plan.Service, plan.Port = r.connectService(connect)
 	}
 	r.speakOfConnect()
-	errs, warnings := r.report(func() redactor { return connectRedactor(connect) })
+	errs, warnings := r.report(&connect.Spec)
 	if len(errs) > 0 {
 		return nil, errs
 	}

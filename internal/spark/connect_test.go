@@ -14,6 +14,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
+	"github.com/stoker-operator/stoker/internal/redact"
 )
 
 // patched is a resource in YAML with a merge patch applied to its spec.
@@ -215,7 +216,7 @@ func TestConnectRefusals(t *testing.T) {
 func TestRedactConnect(t *testing.T) {
 	connect := connectWith(t, `sparkConf: {spark.connect.authenticate.token: first-secret},
 		executor: {template: {spec: {containers: [{name: e, env: [{name: DB_PASSWORD, value: second-secret}]}]}}}`)
-	equal(t, "text", ConnectRedactor(connect)("first-secret and second-secret"), "[redacted] and [redacted]")
+	equal(t, "text", redact.New(&connect.Spec).Text("first-secret and second-secret"), "[redacted] and [redacted]")
 }
 
 // exampleOf reads a file of examples, which must have no unknown field.

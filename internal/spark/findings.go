@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/redact"
 )
 
 // Bounds on what is reported, so that it fits in a status and an event.
@@ -79,12 +80,12 @@ func (f *findings) refuseBadValues(root *field.Path, values []stoker.BadValue) {
 	}
 }
 
-// report returns the findings without repeats or secrets, and bounded in number and length.
-func (f *findings) report(findSecrets func() redactor) (field.ErrorList, []Warning) {
+// report returns the findings without duplicates or the secrets of spec, and bounded in number and length.
+func (f *findings) report(spec any) (field.ErrorList, []Warning) {
 	if len(f.errs) == 0 && len(f.warnings) == 0 {
 		return nil, nil
 	}
-	secrets := findSecrets()
+	redactor := redact.New(spec)
 	var errs field.ErrorList
 	var warnings []Warning
 	seen := map[string]bool{}
@@ -94,11 +95,11 @@ func (f *findings) report(findSecrets func() redactor) (field.ErrorList, []Warni
 		}
 		seen[err.Error()] = true
 		if value, ok := err.BadValue.(string); ok {
-			if err.BadValue = clip(secrets.hide(value), maxValueLength); secretKey.MatchString(confKeyOf(err.Field)) {
+			if err.BadValue = clip(redactor.Text(value), maxValueLength); redact.IsSecretKey(confKeyOf(err.Field)) {
 				err.BadValue = field.OmitValueType{}
 			}
 		}
-		err.Field, err.Detail = clip(err.Field, maxPathLength), clip(secrets.hide(err.Detail), maxMessageLength)
+		err.Field, err.Detail = clip(err.Field, maxPathLength), clip(redactor.Text(err.Detail), maxMessageLength)
 		errs = append(errs, err)
 	}
 	for _, warning := range f.warnings {
@@ -110,7 +111,7 @@ func (f *findings) report(findSecrets func() redactor) (field.ErrorList, []Warni
 			warnings = append(warnings, Warning{Path: specPath.String(), Message: "further warnings are left out"})
 			break
 		}
-		warnings = append(warnings, Warning{clip(warning.Path, maxPathLength), clip(secrets.hide(warning.Message), maxMessageLength)})
+		warnings = append(warnings, Warning{clip(warning.Path, maxPathLength), clip(redactor.Text(warning.Message), maxMessageLength)})
 	}
 	return errs, warnings
 }

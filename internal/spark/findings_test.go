@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/stoker-operator/stoker/internal/redact"
 )
 
 func confPatch(key, value string) string { return fmt.Sprintf(`sparkConf: {%q: %q}`, key, value) }
@@ -168,11 +170,11 @@ func TestRedaction(t *testing.T) {
 		arguments: [--partition-key=date, --api-key=in-argument], hadoopConf: {fs.s3a.access.key: AKIAEXAMPLE, fs.azure.account.key.x: azure-key},
 		executor: {javaOptions: "-Dapi.token=in-option -Da=b", env: [{name: API_KEY, value: in-env}]}`)
 	equal(t, "text",
-		Redactor(app)(`hunter"2 "hunter\"2" in-url in-query AKIAEXAMPLE azure-key in-option in-env in-argument true /certs bob date`),
-		strings.ReplaceAll(`* "*" * * * * * * * true /certs bob date`, "*", redacted))
+		redact.New(&app.Spec).Text(`hunter"2 "hunter\"2" in-url in-query AKIAEXAMPLE azure-key in-option in-env in-argument true /certs bob date`),
+		strings.ReplaceAll(`* "*" * * * * * * * true /certs bob date`, "*", redact.Placeholder))
 
 	equal(t, "a short secret",
-		Redactor(application(t, confPatch("spark.db.password", "spark")))(`sparkapplication spark-pi spark.db.password: "spark", bob:spark@db is spark.`),
+		redact.New(application(t, confPatch("spark.db.password", "spark")).Spec).Text(`sparkapplication spark-pi spark.db.password: "spark", bob:spark@db is spark.`),
 		`sparkapplication spark-pi spark.db.password: "[redacted]", bob:[redacted]@db is [redacted].`)
 
 	for _, secret := range []string{"a b", "not a label"} {

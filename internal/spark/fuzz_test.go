@@ -76,7 +76,7 @@ func FuzzProperties(f *testing.F) {
 			return
 		}
 		values := map[string]string{"first": "1", key: value, "~last": ""}
-		equal(t, "round trip", readProperties(t, encodeProperties(values)), values)
+		equal(t, "round trip", readProperties(t, EncodeProperties(values)), values)
 	})
 }
 

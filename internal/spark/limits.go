@@ -16,7 +16,7 @@ func CheckSize[T any](path *field.Path, spec T) field.ErrorList {
 	}
 	var found findings
 	found.refuseBadValues(path, stoker.Oversized(data))
-	errs, _ := found.report(func() redactor { return redactorOf(nil) })
+	errs, _ := found.report(nil)
 	return errs
 }
 

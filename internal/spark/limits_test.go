@@ -106,13 +106,3 @@ func TestOneLongValueIsCheapToResolve(t *testing.T) {
 		NewWithT(t).Expect((after.TotalAlloc-before.TotalAlloc)>>20).To(BeNumerically("<", 25), "MiB for %s", name)
 	}
 }
-
-func TestRedactionCoversEveryContainer(t *testing.T) {
-	app := application(t, `
-		driver: {sidecars: [{env: [{name: TOKEN, value: in-sidecar}], args: [--password=in-argument]}],
-			template: {spec: {initContainers: [{env: [{name: TOKEN, value: in-template-init}]}]}}},
-		executor: {initContainers: [{env: [{name: TOKEN, value: in-init}]}],
-			template: {spec: {containers: [{env: [{name: TOKEN, value: in-template}, {name: MODE, value: harmless}]}]}}}`)
-	equal(t, "text", Redactor(app)("in-sidecar in-argument in-template-init in-init in-template harmless"),
-		strings.Repeat(redacted+" ", 5)+"harmless")
-}

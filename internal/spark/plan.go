@@ -34,7 +34,7 @@ type Plan struct {
 	Executor corev1.PodTemplateSpec
 	Allocation
 
-	// Properties is the driver's configuration. It may hold secrets: see Redacted.
+	// Properties is the driver's configuration. It may hold secrets, so do not log it.
 	Properties map[string]string
 
 	// executorTemplate is Executor without what Spark itself appends.
@@ -76,7 +76,7 @@ func Resolve(app *v1beta2.SparkApplication, opts Options, run Run) (*Plan, field
 		// With a value missing, the later steps would only add misleading complaints.
 		r.resolve()
 	}
-	errs, warnings := r.report(func() redactor { return newRedactor(app) })
+	errs, warnings := r.report(&app.Spec)
 	if len(errs) > 0 {
 		return nil, errs
 	}

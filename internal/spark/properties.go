@@ -6,9 +6,9 @@ import (
 	"unicode"
 )
 
-// encodeProperties writes a Java properties file in UTF-8, sorted by key.
+// EncodeProperties writes a Java properties file in UTF-8, sorted by key.
 // It is not left to a library, as the common one loses a value's leading space and a key's leading # or !.
-func encodeProperties(values map[string]string) string {
+func EncodeProperties(values map[string]string) string {
 	var file strings.Builder
 	for _, key := range sortedKeys(values) {
 		writeEscaped(&file, key, " =:#!")

@@ -45,7 +45,7 @@ func (p *Plan) Render(editExecutor func(*corev1.PodTemplateSpec)) (*Objects, err
 	configMap := &corev1.ConfigMap{
 		ObjectMeta: *p.confMeta.DeepCopy(),
 		Immutable:  new(true),
-		Data:       map[string]string{PropertiesKey: encodeProperties(p.Properties), ExecutorTemplateKey: encoded},
+		Data:       map[string]string{PropertiesKey: EncodeProperties(p.Properties), ExecutorTemplateKey: encoded},
 	}
 	return &Objects{
 		Before: append([]client.Object{configMap}, copies(p.before)...),
@@ -79,7 +79,7 @@ func (r *resolver) checkConfSize() {
 	if err != nil {
 		r.refuse(r.executor.path, "%v", err)
 	}
-	properties := encodeProperties(r.plan.Properties)
+	properties := EncodeProperties(r.plan.Properties)
 	if size := len(properties) + len(template); size > maxConfSize {
 		path := specPath.Child("sparkConf")
 		if len(template) > len(properties) {

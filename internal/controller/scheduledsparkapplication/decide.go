@@ -13,6 +13,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/redact"
 	"github.com/stoker-operator/stoker/internal/report"
 	"github.com/stoker-operator/stoker/internal/schedules"
 	"github.com/stoker-operator/stoker/internal/spark"
@@ -41,7 +42,7 @@ func decide(schedule *v1beta2.ScheduledSparkApplication, labelled []*v1beta2.Spa
 	t.runs = slices.DeleteFunc(labelled, func(run *v1beta2.SparkApplication) bool { return !schedule.Owns(run) })
 	t.out = report.New(&stoker.Progress{Conditions: t.status.Conditions, Timeline: t.status.Timeline}, now)
 	redactor := sync.OnceValue(func() func(string) string {
-		return spark.Redactor(&v1beta2.SparkApplication{Spec: schedule.Spec.Template})
+		return redact.New(&schedule.Spec.Template).Text
 	})
 	t.out.Redact = func(text string) string { return redactor()(text) }
 	t.out.Observed(schedule.Generation)

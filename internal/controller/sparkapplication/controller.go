@@ -11,6 +11,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/redact"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -44,7 +45,7 @@ func Kind(options Options) pass.Kind[*v1beta2.SparkApplication] {
 		SameStatus:     func(a, b *v1beta2.SparkApplication) bool { return equality.Semantic.DeepEqual(&a.Status, &b.Status) },
 		PodLabel:       stoker.AppNameLabel,
 		LacksExecutors: lacksExecutors,
-		Redact:         spark.Redactor,
+		Redact:         func(app *v1beta2.SparkApplication) func(string) string { return redact.New(&app.Spec).Text },
 		Step: func(ctx context.Context, p *pass.Pass, app *v1beta2.SparkApplication) error {
 			t := &turn{Pass: p, app: app, status: &app.Status, options: options}
 			return t.step(ctx)

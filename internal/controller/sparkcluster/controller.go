@@ -30,6 +30,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/metrics"
 	"github.com/stoker-operator/stoker/internal/owner"
+	"github.com/stoker-operator/stoker/internal/redact"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -75,7 +76,7 @@ func Kind(options longlived.Options) pass.Kind[*apachev1.SparkCluster] {
 		Progress:   func(resource *apachev1.SparkCluster) *stoker.Progress { return &resource.Status.Progress },
 		Run:        func(resource *apachev1.SparkCluster) *int32 { return &resource.Status.Run },
 		SameStatus: func(a, b *apachev1.SparkCluster) bool { return equality.Semantic.DeepEqual(&a.Status, &b.Status) },
-		Redact:     spark.ClusterRedactor,
+		Redact:     func(cluster *apachev1.SparkCluster) func(string) string { return redact.New(&cluster.Spec).Text },
 		Step: func(ctx context.Context, p *pass.Pass, resource *apachev1.SparkCluster) error {
 			c := &cluster{resource: resource}
 			c.Turn = &longlived.Turn{

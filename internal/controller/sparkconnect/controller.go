@@ -19,6 +19,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/crds"
 	"github.com/stoker-operator/stoker/internal/digest"
 	"github.com/stoker-operator/stoker/internal/metrics"
+	"github.com/stoker-operator/stoker/internal/redact"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -50,7 +51,7 @@ func Kind(options longlived.Options) pass.Kind[*v1alpha1.SparkConnect] {
 		},
 		PodLabel:       v1alpha1.NameLabel,
 		LacksExecutors: lacksExecutors,
-		Redact:         spark.ConnectRedactor,
+		Redact:         func(connect *v1alpha1.SparkConnect) func(string) string { return redact.New(&connect.Spec).Text },
 		Step: func(ctx context.Context, p *pass.Pass, connect *v1alpha1.SparkConnect) error {
 			s := &server{connect: connect}
 			s.Turn = &longlived.Turn{
