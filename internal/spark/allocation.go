@@ -64,7 +64,7 @@ func (r *resolver) resolveAllocation() {
 	if allocation.Floor == 0 && executor.Instances != nil {
 		r.warn(path.Child("instances"), "is ignored, because the driver's master is local")
 	}
-	if r.run.Queued {
+	if r.queued {
 		r.conf.setQueuedDefaults(&allocation)
 	}
 	r.plan.Allocation = allocation

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/limits"
 )
 
@@ -25,20 +26,20 @@ func (r *resolver) checkPlannedAmounts() {
 }
 
 // checkAmounts reports what is out of range in count of a role's pods, each at the field that the user wrote.
-func (r *resolver) checkAmounts(role *role, pod *corev1.PodSpec, count int32, countPath *field.Path) {
+func (b *builder) checkAmounts(role *role, pod *corev1.PodSpec, count int32, countPath *field.Path) {
 	for _, violation := range limits.CheckResources(pod, count) {
 		switch {
 		case violation.Total:
-			r.refuse(countPath, "%s", violation.Problem)
+			b.refuse(countPath, "%s", violation.Problem)
 		case violation.Field == nil:
-			r.refuse(role.path, "%s", violation.Problem)
+			b.refuse(role.path, "%s", violation.Problem)
 		case violation.Container != role.container.Name:
-			r.refuse(role.pathOfContainer(violation.Container).Child(violation.Field.String()), "%s", violation.Problem)
+			b.refuse(role.pathOfContainer(violation.Container).Child(violation.Field.String()), "%s", violation.Problem)
 		default:
-			if from := r.originOfAmount(role, violation); from != nil {
-				r.refuse(from, "the Spark container's %s %s", violation.Resource, violation.Problem)
+			if from := b.originOfAmount(role, violation); from != nil {
+				b.refuse(from, "the Spark container's %s %s", violation.Resource, violation.Problem)
 			} else {
-				r.refuse(role.containerPath.Child(violation.Field.String()), "%s", violation.Problem)
+				b.refuse(role.containerPath.Child(violation.Field.String()), "%s", violation.Problem)
 			}
 		}
 	}
@@ -59,8 +60,8 @@ func (r *role) pathOfContainer(name string) *field.Path {
 }
 
 // originOfAmount is the field or key that an amount of the Spark container follows from, or nil if that is the template.
-func (r *resolver) originOfAmount(role *role, violation limits.Violation) *field.Path {
-	origins := r.conf.origins
+func (b *builder) originOfAmount(role *role, violation limits.Violation) *field.Path {
+	origins := b.conf.origins
 	switch violation.Resource {
 	case corev1.ResourceCPU:
 		if violation.Limit {
@@ -68,7 +69,7 @@ func (r *resolver) originOfAmount(role *role, violation limits.Violation) *field
 		}
 		return cmp.Or(origins[role.key("request.cores")], origins[role.sparkKey("cores")])
 	case corev1.ResourceMemory:
-		return r.largestMemoryOrigin(role)
+		return b.largestMemoryOrigin(role)
 	}
 	if gpu := role.spec.GPU; gpu != nil && gpu.Name == string(violation.Resource) {
 		return role.path.Child("gpu", "quantity")
@@ -77,19 +78,19 @@ func (r *resolver) originOfAmount(role *role, violation limits.Violation) *field
 }
 
 // largestMemoryOrigin picks, from all that adds up to a container's memory, the part most likely to be a slip.
-func (r *resolver) largestMemoryOrigin(role *role) *field.Path {
+func (b *builder) largestMemoryOrigin(role *role) *field.Path {
 	var from *field.Path
 	var largest int64
 	keys := []string{role.sparkKey("memory"), role.sparkKey("memoryOverhead"), role.sparkKey("minMemoryOverhead")}
-	if role == r.executor {
+	if role.name == stoker.RoleExecutor {
 		keys = append(keys, offHeapKey, role.sparkKey("pyspark.memory"))
 	}
 	for _, key := range keys {
-		if size, err := parseSize(r.conf.get(key), mebibyte); err == nil && size > largest && r.conf.origins[key] != nil {
-			from, largest = r.conf.origins[key], size
+		if size, err := parseSize(b.conf.get(key), mebibyte); err == nil && size > largest && b.conf.origins[key] != nil {
+			from, largest = b.conf.origins[key], size
 		}
 	}
-	if r.conf.has(role.sparkKey("memory")) && r.memoryLimit(role, 0) > largest {
+	if b.conf.has(role.sparkKey("memory")) && b.memoryLimit(role, 0) > largest {
 		return role.path.Child("memoryLimit")
 	}
 	return from

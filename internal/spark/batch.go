@@ -70,7 +70,7 @@ func (r *resolver) joinVolcanoGroup(options *v1beta2.BatchSchedulerConfiguration
 		return
 	}
 	group := &podgroup.Volcano{
-		ObjectMeta: r.childMeta("spark-"+r.app.Name+"-pg", nil, nil),
+		ObjectMeta: r.childMeta("spark-"+r.meta.Name+"-pg", nil, nil),
 		// Only the driver can be a member at first: it creates the others.
 		Spec: podgroup.Spec{MinMember: 1, MinResources: options.Resources, Queue: text(options.Queue), PriorityClassName: text(options.PriorityClassName)},
 	}
@@ -85,9 +85,9 @@ func (r *resolver) joinVolcanoGroup(options *v1beta2.BatchSchedulerConfiguration
 
 func (r *resolver) joinPluginsGroup() {
 	// The name is also a label value.
-	name := r.app.Name + "-pg"
+	name := r.meta.Name + "-pg"
 	if len(name) > validation.LabelValueMaxLength {
-		name = serviceName(r.app.Name, "pg")
+		name = serviceName(r.meta.Name, "pg")
 	}
 	r.plan.before = append(r.plan.before, &podgroup.SchedulerPlugins{
 		ObjectMeta: r.childMeta(name, nil, nil),

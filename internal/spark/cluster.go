@@ -9,14 +9,12 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	apachev1 "github.com/stoker-operator/stoker/api/apache/v1"
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/api/v1beta2"
 )
 
 const (
@@ -54,9 +52,9 @@ type WorkerBounds struct {
 	Min, Initial, Max int32
 }
 
-// clusterResolver carries one call of ResolveCluster. It builds on a resolver for the steps that any Spark pod needs.
+// clusterResolver turns a SparkCluster into a ClusterPlan.
 type clusterResolver struct {
-	*resolver
+	*builder
 	cluster        *apachev1.SparkCluster
 	master, worker *daemon
 	result         *ClusterPlan
@@ -68,16 +66,9 @@ func ResolveCluster(cluster *apachev1.SparkCluster, queued bool) (*ClusterPlan, 
 		return nil, errs
 	}
 	c := &clusterResolver{
-		resolver: newResolver(&v1beta2.SparkApplication{ObjectMeta: cluster.ObjectMeta}, Options{}, Run{Queued: queued}),
-		cluster:  cluster,
-		result:   &ClusterPlan{},
-	}
-	c.owner = *metav1.NewControllerRef(cluster, apachev1.SparkClusterKind)
-	c.identity = map[string]string{
-		apachev1.NameLabel:    cluster.Name,
-		stoker.OwnerKindLabel: apachev1.SparkClusterKind.Kind,
-		stoker.OwnerNameLabel: cluster.Name,
-		stoker.OwnerUIDLabel:  string(cluster.UID),
+		builder: newBuilder(&cluster.ObjectMeta, apachev1.SparkClusterKind, apachev1.NameLabel, queued),
+		cluster: cluster,
+		result:  &ClusterPlan{},
 	}
 	if len(cluster.Name) > maxClusterName {
 		c.refuse(namePath, "must be at most %d characters, because the StatefulSets are named after it", maxClusterName)

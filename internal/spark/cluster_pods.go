@@ -45,8 +45,9 @@ type namedPort struct {
 }
 
 func (c *clusterResolver) loadDaemon(name string, given *apachev1.RoleSpec) *daemon {
-	d := &daemon{role: newRole(name, &v1beta2.SparkPodSpec{}), given: given, root: specPath.Child(name + "Spec")}
-	d.path = d.root.Child("statefulSetSpec")
+	root := specPath.Child(name + "Spec")
+	// A daemon has only a template, and none of the fields that override a driver's.
+	d := &daemon{role: newRole(name, roleFields{path: root.Child("statefulSetSpec")}, &v1beta2.SparkPodSpec{}), given: given, root: root}
 	c.decode(d.path, given.StatefulSetSpec, &d.set)
 	d.pod = d.set.Template
 
@@ -121,7 +122,7 @@ func (c *clusterResolver) prepareDaemon(d *daemon, configMap string) {
 			spec.ImagePullSecrets = append(spec.ImagePullSecrets, secret)
 		}
 	}
-	c.resolveScheduling(d.role)
+	c.resolvePlacement(d.role)
 	c.resolveDaemonResources(d)
 	for i, env := range container.Env {
 		c.checkEnv(d.containerPath.Child("env").Index(i), env)

@@ -248,3 +248,11 @@ func merged(layers ...map[string]string) map[string]string {
 	}
 	return all
 }
+
+// text reads an optional string. Clients send "" for unset, and people leave spaces around values.
+func text(value *string) string {
+	if value == nil {
+		return ""
+	}
+	return strings.TrimSpace(*value)
+}

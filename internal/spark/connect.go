@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -35,19 +34,15 @@ type ConnectPlan struct {
 // ConnectPodName is the name of the server pod, the same for every run.
 func ConnectPodName(connect *v1alpha1.SparkConnect) string { return connect.Name + "-server" }
 
-// ResolveConnect plans a run of a server. To Spark that is an application whose main class serves gRPC,
-// so it is resolved as one, and launched through the image's entrypoint with no shell in between.
+// ResolveConnect plans a run of a server. To Spark the server is a driver whose main class serves gRPC.
+// It is launched through the image's entrypoint, with no shell in between.
 func ResolveConnect(connect *v1alpha1.SparkConnect, run Run) (*ConnectPlan, field.ErrorList) {
 	if errs := CheckSize(specPath, connect.Spec); len(errs) > 0 {
 		return nil, errs
 	}
-	found := &findings{}
-	r := newResolver(asApplication(connect, found), Options{}, run)
-	r.warnings = found.warnings
-	r.driver.path = specPath.Child("server")
-	r.owner = *metav1.NewControllerRef(connect, v1alpha1.SparkConnectKind)
-	delete(r.identity, stoker.AppNameLabel)
-	r.identity[stoker.OwnerKindLabel], r.identity[v1alpha1.NameLabel] = v1alpha1.SparkConnectKind.Kind, connect.Name
+	b := newBuilder(&connect.ObjectMeta, v1alpha1.SparkConnectKind, v1alpha1.NameLabel, run.Queued)
+	server, executor := connectFields()
+	r := newResolver(b, connectJob(connect, b.findings), server, executor, Options{}, run.Number)
 
 	plan := &ConnectPlan{Plan: r.plan}
 	if limit := validation.DNS1035LabelMaxLength - len("-server"); len(connect.Name) > limit {
@@ -61,7 +56,6 @@ func ResolveConnect(connect *v1alpha1.SparkConnect, run Run) (*ConnectPlan, fiel
 	if len(r.errs) == 0 {
 		plan.Service, plan.Port = r.connectService(connect)
 	}
-	r.speakOfConnect()
 	errs, warnings := r.report(&connect.Spec)
 	if len(errs) > 0 {
 		return nil, errs
@@ -70,11 +64,27 @@ func ResolveConnect(connect *v1alpha1.SparkConnect, run Run) (*ConnectPlan, fiel
 	return plan, nil
 }
 
-var namePath = field.NewPath("metadata", "name")
+// connectFields points at the templates for what a SparkConnect has no field of its own for.
+func connectFields() (server, executor roleFields) {
+	fieldsOf := func(name, cpuRequest string) roleFields {
+		template := specPath.Child(name, "template")
+		return roleFields{
+			path:           specPath.Child(name),
+			imagePath:      template,
+			cpuRequestPath: template,
+			hints: hints{
+				cpuRequest:      cpuRequest,
+				cpuRequestShort: "the CPU request",
+				serviceAccount:  template.Child("spec", "serviceAccountName").String(),
+			},
+		}
+	}
+	return fieldsOf("server", "the CPU request in spec.server.template"), fieldsOf("executor", k8s+"executor.request.cores")
+}
 
-func asApplication(connect *v1alpha1.SparkConnect, found *findings) *v1beta2.SparkApplication {
-	spec := &connect.Spec
-	app := &v1beta2.SparkApplication{ObjectMeta: connect.ObjectMeta, Spec: v1beta2.SparkApplicationSpec{
+func connectJob(connect *v1alpha1.SparkConnect, found *findings) *jobSpec {
+	spec := connect.Spec.DeepCopy()
+	job := &jobSpec{
 		SparkVersion:        spec.SparkVersion,
 		Image:               spec.Image,
 		MainClass:           new(connectServerClass),
@@ -82,18 +92,19 @@ func asApplication(connect *v1alpha1.SparkConnect, found *findings) *v1beta2.Spa
 		SparkConf:           map[string]string{},
 		HadoopConf:          map[string]string{},
 		DynamicAllocation:   spec.DynamicAllocation,
-	}}
-	app.Spec.Driver.SparkPodSpec = v1beta2.SparkPodSpec{Cores: spec.Server.Cores, Memory: spec.Server.Memory, Template: spec.Server.Template}
-	app.Spec.Driver.PodName = new(ConnectPodName(connect))
-	app.Spec.Executor.SparkPodSpec = v1beta2.SparkPodSpec{Cores: spec.Executor.Cores, Memory: spec.Executor.Memory, Template: spec.Executor.Template}
-	app.Spec.Executor.Instances, app.Spec.Executor.MinInstances = spec.Executor.Instances, spec.Executor.MinInstances
+	}
+	server, executor := &spec.Server, &spec.Executor
+	job.Driver.SparkPodSpec = v1beta2.SparkPodSpec{Cores: server.Cores, Memory: server.Memory, Template: server.Template}
+	job.Driver.PodName = new(ConnectPodName(connect))
+	job.Executor.SparkPodSpec = v1beta2.SparkPodSpec{Cores: executor.Cores, Memory: executor.Memory, Template: executor.Template}
+	job.Executor.Instances, job.Executor.MinInstances = executor.Instances, executor.MinInstances
 	for _, key := range sortedKeys(spec.HadoopConf) {
-		app.Spec.HadoopConf[strings.TrimPrefix(key, "spark.hadoop.")] = spec.HadoopConf[key]
+		job.HadoopConf[strings.TrimPrefix(key, "spark.hadoop.")] = spec.HadoopConf[key]
 	}
 
-	conf := app.Spec.SparkConf
+	conf := job.SparkConf
 	maps.Copy(conf, spec.SparkConf)
-	// An application refuses the first two, which people rightly set for a server that they start by hand.
+	// People set these for a server that they start by hand, so warn here, before loadConf would refuse them.
 	for _, key := range []string{"spark.submit.deployMode", "spark.driver.bindAddress", driverPodNameKey} {
 		if _, given := conf[key]; given {
 			found.warn(specPath.Child("sparkConf").Key(key), "is ignored: Stoker sets %s itself", key)
@@ -105,7 +116,7 @@ func asApplication(connect *v1alpha1.SparkConnect, found *findings) *v1beta2.Spa
 	if !dynamic && spec.Executor.Instances == nil && strings.TrimSpace(conf[instancesKey]) == "" {
 		conf[instancesKey] = defaultConnectExecutors
 	}
-	return app
+	return job
 }
 
 func (r *resolver) resolveServer() {
@@ -198,24 +209,4 @@ func (r *resolver) connectService(connect *v1alpha1.SparkConnect) (*corev1.Servi
 		r.exposePort(&service.Spec, path.Child("spec"), "web-ui", "http", ui)
 	}
 	return service, port
-}
-
-// connectTerms replaces the fields that only an application has with what does their job in a SparkConnect.
-var connectTerms = strings.NewReplacer(
-	"spec.server.coreRequest", "the CPU request in spec.server.template",
-	"spec.executor.coreRequest", k8s+"executor.request.cores",
-	"set coreRequest", "set the CPU request",
-	"spec.server.image", "spec.server.template",
-	"spec.executor.image", "spec.executor.template",
-	"spec.driver.serviceAccount", "spec.server.template.spec.serviceAccountName",
-	"spec.driver.template", "spec.server.template",
-)
-
-func (f *findings) speakOfConnect() {
-	for _, err := range f.errs {
-		err.Detail = connectTerms.Replace(err.Detail)
-	}
-	for i := range f.warnings {
-		f.warnings[i].Message = connectTerms.Replace(f.warnings[i].Message)
-	}
 }

@@ -32,7 +32,7 @@ func (r *resolver) resolveImages() {
 	for _, role := range r.roles() {
 		key := role.key("container.image")
 		if own := text(role.spec.Image); own != "" {
-			r.conf.set(key, own, role.path.Child("image"))
+			r.conf.set(key, own, role.imagePath)
 		} else {
 			r.conf.setIfGiven(key, image, imagePath)
 		}
@@ -43,7 +43,7 @@ func (r *resolver) resolveImages() {
 		case resolved == "" && role == r.executor && r.plan.Floor == 0:
 			r.conf.put(key, r.driver.container.Image, nil)
 		case resolved == "":
-			r.require(imagePath, "name a Spark image here or in %s", role.path.Child("image"))
+			r.require(imagePath, "name a Spark image here or in %s", role.imagePath)
 		case fromTemplate != "" && fromTemplate != resolved:
 			r.warn(role.containerPath.Child("image"), "is replaced by %s", resolved)
 		}
@@ -164,35 +164,35 @@ func (r *resolver) addContainers(role *role, path *field.Path, list, added []cor
 }
 
 // checkContainer catches the common slips here, since a refused executor pod shows only in the driver's log.
-func (r *resolver) checkContainer(role *role, path *field.Path, container corev1.Container, names sets.Set[string]) {
-	if r.check(path.Child("name"), container.Name, validation.IsDNS1123Label(container.Name)) && names.Has(container.Name) {
-		r.invalid(path.Child("name"), container.Name, "the pod already has a container with this name")
+func (b *builder) checkContainer(role *role, path *field.Path, container corev1.Container, names sets.Set[string]) {
+	if b.check(path.Child("name"), container.Name, validation.IsDNS1123Label(container.Name)) && names.Has(container.Name) {
+		b.invalid(path.Child("name"), container.Name, "the pod already has a container with this name")
 	}
 	names.Insert(container.Name)
 	if strings.TrimSpace(container.Image) == "" {
-		r.require(path.Child("image"), "only the Spark container gets its image from spec.image")
+		b.require(path.Child("image"), "only the Spark container gets its image from spec.image")
 	}
-	r.noteMounts(role, path, container.VolumeMounts)
+	b.noteMounts(role, path, container.VolumeMounts)
 	for i, device := range container.VolumeDevices {
 		role.mountOrigins[device.Name] = path.Child("volumeDevices").Index(i).Child("name")
 	}
 }
 
 // addPort declares a port of the Spark container. A number that is declared twice keeps its first name.
-func (r *resolver) addPort(role *role, path *field.Path, port corev1.ContainerPort) {
-	r.check(path, strconv.Itoa(int(port.ContainerPort)), validation.IsValidPortNum(int(port.ContainerPort)))
+func (b *builder) addPort(role *role, path *field.Path, port corev1.ContainerPort) {
+	b.check(path, strconv.Itoa(int(port.ContainerPort)), validation.IsValidPortNum(int(port.ContainerPort)))
 	if port.Name != "" {
-		r.check(path, port.Name, validation.IsValidPortName(port.Name))
+		b.check(path, port.Name, validation.IsValidPortName(port.Name))
 	}
 	for _, existing := range role.container.Ports {
 		if existing.ContainerPort == port.ContainerPort && cmp.Or(existing.Protocol, corev1.ProtocolTCP) == port.Protocol {
 			if existing.Name != port.Name {
-				r.warn(path, "port %d is declared twice, and keeps the name %q", port.ContainerPort, existing.Name)
+				b.warn(path, "port %d is declared twice, and keeps the name %q", port.ContainerPort, existing.Name)
 			}
 			return
 		}
 		if port.Name != "" && existing.Name == port.Name {
-			r.invalid(path, port.Name, "port %d of the Spark container already has this name", existing.ContainerPort)
+			b.invalid(path, port.Name, "port %d of the Spark container already has this name", existing.ContainerPort)
 			return
 		}
 	}

@@ -51,7 +51,7 @@ func (r *resolver) resolveNetwork() driverPorts {
 			r.addPort(r.driver, r.conf.origin(port.key), corev1.ContainerPort{Name: port.name, ContainerPort: port.number, Protocol: corev1.ProtocolTCP})
 		}
 	}
-	r.conf.set("spark.driver.host", service.Name+"."+r.app.Namespace+".svc", nil)
+	r.conf.set("spark.driver.host", service.Name+"."+r.meta.Namespace+".svc", nil)
 	r.plan.before = append(r.plan.before, service)
 	return ports
 }
@@ -87,8 +87,8 @@ func servicePort(name string, port, target int32) corev1.ServicePort {
 func (r *resolver) prepareDriver(p program) {
 	driver := r.driver
 	r.conf.setIfGiven(driverPodNameKey, text(r.spec.Driver.PodName), driver.path.Child("podName"))
-	r.conf.setDefault(driverPodNameKey, DriverPodName(r.app))
-	r.checkName(r.conf.origin(driverPodNameKey), DriverPodName(r.app))
+	r.conf.setDefault(driverPodNameKey, r.driverPodName())
+	r.checkName(r.conf.origin(driverPodNameKey), r.driverPodName())
 	r.conf.remove(driver.key("podTemplateContainerName"))
 
 	args := append(driver.container.Args, "driver")
@@ -122,7 +122,7 @@ func (r *resolver) prepareDriver(p program) {
 
 func (r *resolver) finishDriver() {
 	pod := r.driver.assemble()
-	pod.Name, pod.Namespace = DriverPodName(r.app), r.app.Namespace
+	pod.Name, pod.Namespace = r.driverPodName(), r.meta.Namespace
 	pod.OwnerReferences = []metav1.OwnerReference{r.owner}
 	r.plan.Driver = &corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
 }

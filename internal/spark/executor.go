@@ -23,7 +23,7 @@ func (r *resolver) prepareExecutor() {
 	r.conf.put(executor.key("podTemplateContainerName"), ExecutorContainer, nil)
 
 	key := executor.key("podNamePrefix")
-	r.conf.setDefault(key, r.app.Name+"-"+strings.TrimPrefix(r.plan.ApplicationID, "spark-")[:16])
+	r.conf.setDefault(key, r.meta.Name+"-"+strings.TrimPrefix(r.plan.ApplicationID, "spark-")[:16])
 	// Spark turns a dot into an underscore in the pod's hostname, which Kubernetes then refuses.
 	prefix := strings.ToLower(strings.ReplaceAll(r.conf.get(key), ".", "-"))
 	if len(prefix) > maxPodNamePrefix || !podNamePrefixPattern.MatchString(prefix) {

@@ -30,7 +30,7 @@ func (r *resolver) resolveExposure(uiPort int32) {
 }
 
 func (r *resolver) driverSelector() map[string]string {
-	return map[string]string{stoker.AppNameLabel: r.app.Name, stoker.RoleLabel: stoker.RoleDriver}
+	return map[string]string{stoker.AppNameLabel: r.meta.Name, stoker.RoleLabel: stoker.RoleDriver}
 }
 
 func (r *resolver) exposeUI(target int32) {
@@ -54,7 +54,7 @@ func (r *resolver) exposeUI(target int32) {
 		IngressAnnotations: ui.IngressAnnotations,
 		IngressTLS:         ui.IngressTLS,
 	}
-	service := r.addService(path, serviceName(r.app.Name, "ui-svc"), exposed, target)
+	service := r.addService(path, serviceName(r.meta.Name, "ui-svc"), exposed, target)
 	r.plan.ui = v1beta2.DriverInfo{WebUIServiceName: service.Name, WebUIPort: *exposed.ServicePort}
 
 	if r.opts.IngressURLFormat == "" {
@@ -72,7 +72,7 @@ func (r *resolver) exposeUI(target int32) {
 		r.warn(path, "the UI gets no Ingress, because the operator's --ingress-url-format %v", err)
 		return
 	}
-	name := serviceName(r.app.Name, "ui-ingress")
+	name := serviceName(r.meta.Name, "ui-ingress")
 	r.addIngress(path, name, exposed, service, address)
 	r.plan.ui.WebUIIngressName, r.plan.ui.WebUIIngressAddress = name, address.String()
 	if base := strings.TrimSuffix(address.Path, "/"); base != "" {
@@ -94,7 +94,7 @@ func (r *resolver) exposeDriverPorts() {
 			r.invalid(path.Child("servicePort"), strconv.Itoa(int(port)), "an earlier entry exposes this port")
 		}
 		ports[port] = true
-		service := r.addService(path, serviceName(r.app.Name, fmt.Sprint("driver-", port)), exposed, port)
+		service := r.addService(path, serviceName(r.meta.Name, fmt.Sprint("driver-", port)), exposed, port)
 
 		format := strings.TrimSpace(exposed.IngressURLFormat)
 		if format == "" {
@@ -110,7 +110,7 @@ func (r *resolver) exposeDriverPorts() {
 			r.invalid(path.Child("ingressURLFormat"), format, "an earlier entry has this URL")
 		}
 		addresses[address.String()] = true
-		r.addIngress(path, serviceName(r.app.Name, fmt.Sprint("ing-", port)), exposed, service, address)
+		r.addIngress(path, serviceName(r.meta.Name, fmt.Sprint("ing-", port)), exposed, service, address)
 	}
 }
 
@@ -137,7 +137,7 @@ func (r *resolver) addService(path *field.Path, name string, exposed v1beta2.Dri
 }
 
 func (r *resolver) fillPlaceholders(format string) string {
-	values := map[string]string{"appName": r.app.Name, "appNamespace": r.app.Namespace, "appId": r.plan.ApplicationID}
+	values := map[string]string{"appName": r.meta.Name, "appNamespace": r.meta.Namespace, "appId": r.plan.ApplicationID}
 	return urlPlaceholder.ReplaceAllStringFunc(format, func(placeholder string) string {
 		return values[urlPlaceholder.FindStringSubmatch(placeholder)[1]]
 	})
@@ -209,7 +209,7 @@ func (r *resolver) protectDriver() {
 		return
 	}
 	r.plan.after = append(r.plan.after, &policyv1.PodDisruptionBudget{
-		ObjectMeta: r.childMeta(DriverPodName(r.app), nil, nil),
+		ObjectMeta: r.childMeta(r.driverPodName(), nil, nil),
 		Spec: policyv1.PodDisruptionBudgetSpec{
 			MinAvailable: new(intstr.FromInt32(1)),
 			Selector:     &metav1.LabelSelector{MatchLabels: r.driverSelector()},

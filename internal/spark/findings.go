@@ -25,6 +25,11 @@ const (
 	maxCollectedLength = 8 * maxMessageLength
 )
 
+var (
+	specPath = field.NewPath("spec")
+	namePath = field.NewPath("metadata", "name")
+)
+
 // Warning names a field that is safely ignored, or that does less than it seems to.
 type Warning struct{ Path, Message string }
 

@@ -5,58 +5,60 @@ import (
 	"strings"
 )
 
-// keyRule says why sparkConf keys cannot be honoured.
-type keyRule struct {
-	keys *regexp.Regexp
-	why  string
-}
-
 func kubernetesKeys(pattern string) *regexp.Regexp {
 	return regexp.MustCompile(`^spark\.kubernetes\.(` + pattern + `)$`)
 }
 
-// refusedKeys would change the job, if only they could work.
-var refusedKeys = []keyRule{
-	{kubernetesKeys(`authenticate\.((driver|executor)\.)?oauthToken(File)?|authenticate\.driver\.(caCert|clientKey|clientCert)File`),
-		"Stoker hands the driver no API credentials; use spec.driver.serviceAccount, or mount a Secret and set spark.kubernetes.authenticate.driver.mounted.*"},
-	{kubernetesKeys(`driver\.pod\.(featureSteps|excludedFeatureSteps)`),
-		"feature steps need a JVM in the submitter; shape the pod with spec.driver.template, and use spec.batchScheduler for Volcano"},
-	{kubernetesKeys(`scheduler\.volcano\.podGroupTemplateFile`),
-		"Stoker opens no file that a spec names; use spec.batchSchedulerOptions"},
-	{kubernetesKeys(`kerberos\.krb5\.path`),
-		"Stoker opens no file that a spec names; use spark.kubernetes.kerberos.krb5.configMapName"},
-	{regexp.MustCompile(`^spark\.driver\.bindAddress$`),
-		"the driver always binds to its pod's address; remove this key"},
-}
+var (
+	credentialKeys = kubernetesKeys(
+		`authenticate\.((driver|executor)\.)?oauthToken(File)?|authenticate\.driver\.(caCert|clientKey|clientCert)File`)
+	featureStepKeys = kubernetesKeys(`driver\.pod\.(featureSteps|excludedFeatureSteps)`)
+	submitterKeys   = kubernetesKeys(`(authenticate\.)?submission\..*|report\.interval|appKillPodDeletionGracePeriod`)
+)
 
-// ignoredKeys make no difference to the job.
-var ignoredKeys = []keyRule{
-	{kubernetesKeys(`(authenticate\.)?submission\..*|report\.interval|appKillPodDeletionGracePeriod`),
-		"it concerns a spark-submit process, and Stoker runs none"},
-	{kubernetesKeys(`driver\.podTemplateFile`), "Stoker opens no file that a spec names; use spec.driver.template"},
-	{kubernetesKeys(`executor\.podTemplateFile`), "Stoker writes the executor template itself; use spec.executor.template"},
-}
-
-func firstMatch(rules []keyRule, key string) (string, bool) {
-	for _, rule := range rules {
-		if rule.keys.MatchString(key) {
-			return rule.why, true
-		}
+// whyRefused explains a key that would change the job but that Stoker cannot honour. It returns "" for any other key.
+func whyRefused(key string, driver roleFields) string {
+	switch {
+	case credentialKeys.MatchString(key):
+		return "Stoker hands the driver no API credentials; use " + driver.hints.serviceAccount +
+			", or mount a Secret and set spark.kubernetes.authenticate.driver.mounted.*"
+	case featureStepKeys.MatchString(key):
+		return "feature steps need a JVM in the submitter; shape the pod with " + driver.path.Child("template").String() +
+			", and use spec.batchScheduler for Volcano"
+	case key == k8s+"scheduler.volcano.podGroupTemplateFile":
+		return "Stoker opens no file that a spec names; use spec.batchSchedulerOptions"
+	case key == k8s+"kerberos.krb5.path":
+		return "Stoker opens no file that a spec names; use spark.kubernetes.kerberos.krb5.configMapName"
+	case key == "spark.driver.bindAddress":
+		return "the driver always binds to its pod's address; remove this key"
 	}
-	return "", false
+	return ""
 }
 
-// loadSparkConf takes in the user's properties, but for those that cannot be honoured.
-func (c *conf) loadSparkConf(sparkConf map[string]string, namespace string) {
+// whyIgnored explains a key that makes no difference to the job. It returns "" for any other key.
+func whyIgnored(key string, driver roleFields) string {
+	switch {
+	case submitterKeys.MatchString(key):
+		return "it concerns a spark-submit process, and Stoker runs none"
+	case key == k8s+"driver.podTemplateFile":
+		return "Stoker opens no file that a spec names; use " + driver.path.Child("template").String()
+	case key == k8s+"executor.podTemplateFile":
+		return "Stoker writes the executor template itself; use spec.executor.template"
+	}
+	return ""
+}
+
+// loadSparkConf copies the user's properties, except those that cannot be honoured.
+func (c *conf) loadSparkConf(sparkConf map[string]string, namespace string, driver roleFields) {
 	for _, key := range sortedKeys(sparkConf) {
 		path, value := specPath.Child("sparkConf").Key(key), strings.TrimSpace(sparkConf[key])
-		if why, refused := firstMatch(refusedKeys, key); refused {
+		if why := whyRefused(key, driver); why != "" {
 			if value != "" {
 				c.refuse(path, "%s", why)
 			}
 			continue
 		}
-		if why, ignored := firstMatch(ignoredKeys, key); ignored {
+		if why := whyIgnored(key, driver); why != "" {
 			c.warn(path, "is ignored: %s", why)
 			continue
 		}
@@ -79,7 +81,7 @@ func (c *conf) loadSparkConf(sparkConf map[string]string, namespace string) {
 }
 
 func (r *resolver) loadConf() {
-	r.conf.loadSparkConf(r.spec.SparkConf, r.app.Namespace)
+	r.conf.loadSparkConf(r.spec.SparkConf, r.meta.Namespace, r.driver.roleFields)
 	r.conf.setAll("spark.hadoop.", r.spec.HadoopConf, specPath.Child("hadoopConf"))
 	for _, key := range sortedKeys(r.spec.HadoopConf) {
 		if strings.HasPrefix(key, "spark.hadoop.") {
@@ -90,8 +92,8 @@ func (r *resolver) loadConf() {
 	// The driver reads only the scheme of spark.master.
 	r.conf.set("spark.master", "k8s://https://kubernetes.default.svc", nil)
 	r.conf.set("spark.submit.deployMode", "cluster", nil)
-	r.conf.set("spark.app.name", r.app.Name, nil)
+	r.conf.set("spark.app.name", r.meta.Name, nil)
 	r.conf.set("spark.app.id", r.plan.ApplicationID, nil)
-	r.conf.set(k8s+"namespace", r.app.Namespace, nil)
+	r.conf.set(k8s+"namespace", r.meta.Namespace, nil)
 	r.conf.set(k8s+"submitInDriver", "true", nil)
 }

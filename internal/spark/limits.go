@@ -38,7 +38,7 @@ func (r *resolver) checkLengths() {
 		lengths := map[string]int{
 			"env":            len(fields.Env) + len(fields.EnvVars) + len(fields.EnvSecretKeyRefs) + len(role.container.Env),
 			"volumeMounts":   len(fields.VolumeMounts) + len(fields.Secrets) + len(fields.ConfigMaps) + len(role.container.VolumeMounts),
-			"labels":         len(fields.Labels) + len(role.pod.Labels) + len(r.app.Labels),
+			"labels":         len(fields.Labels) + len(role.pod.Labels) + len(r.meta.Labels),
 			"annotations":    len(fields.Annotations) + len(role.pod.Annotations),
 			"nodeSelector":   len(fields.NodeSelector) + len(pod.NodeSelector) + len(r.spec.NodeSelector),
 			"ports":          len(fields.Ports) + len(role.container.Ports),

@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -24,11 +23,6 @@ func (f *findings) decode(path *field.Path, object *stoker.Object, target any) {
 	for _, unknown := range report.UnknownFields {
 		f.warn(path.Child(unknown), "is ignored: there is no such field")
 	}
-}
-
-// userMeta is childMeta with the user's labels and annotations checked.
-func (r *resolver) userMeta(name string, path *field.Path, labels, annotations map[string]string) metav1.ObjectMeta {
-	return r.childMeta(name, r.labels(isReservedLabel, entriesOf(labels, path.Child("labels"))), r.annotations(entriesOf(annotations, path.Child("annotations"))))
 }
 
 // exposePort makes a Service lead to one of Spark's ports, keeping the ports that the user listed, and returns

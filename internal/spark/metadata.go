@@ -115,7 +115,7 @@ func (f *findings) annotations(entries ...[]entry) map[string]string {
 func (r *resolver) resolveMetadata(role *role) {
 	labelPrefix, annotationPrefix := role.key("label."), role.key("annotation.")
 	// Labels of the application rise over sparkConf, and give way to the role's without a warning.
-	for key, value := range inheritedLabels(r.app.Labels) {
+	for key, value := range inheritedLabels(r.meta.Labels) {
 		if _, own := role.spec.Labels[key]; !own {
 			r.conf.put(labelPrefix+key, value, field.NewPath("metadata", "labels").Key(key))
 		}
@@ -133,7 +133,7 @@ func (r *resolver) resolveMetadata(role *role) {
 	// Spark refuses these in its configuration, and sets them on executors itself.
 	role.pod.Labels[stoker.RoleLabel] = role.name
 	role.pod.Labels[stoker.ApplicationIDLabel] = r.plan.ApplicationID
-	role.pod.Labels[appNameLabel] = strings.ReplaceAll(r.app.Name, ".", "-")
+	role.pod.Labels[appNameLabel] = strings.ReplaceAll(r.meta.Name, ".", "-")
 	if version := strings.TrimSpace(r.spec.SparkVersion); len(validation.IsValidLabelValue(version)) > 0 {
 		r.warn(specPath.Child("sparkVersion"), "is ignored: it only sets the label %s, and is not a valid label value", versionLabel)
 	} else if version != "" {

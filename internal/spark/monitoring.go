@@ -54,14 +54,14 @@ func (r *resolver) resolveMonitoring() {
 	exporterFile := file(exporterConfigKey, exporter.ConfigFile, exporter.Configuration, defaultExporterConfig, func() {
 		r.warn(exporterPath.Child("configuration"), "is overridden by configFile")
 	})
-	r.conf.set("spark.metrics.namespace", r.app.Namespace+"."+r.app.Name, path)
+	r.conf.set("spark.metrics.namespace", r.meta.Namespace+"."+r.meta.Name, path)
 	r.conf.set("spark.metrics.conf", metricsFile, path)
 
 	if len(files) > 0 {
 		if len(files[metricsPropertiesKey])+len(files[exporterConfigKey]) > maxConfSize {
 			r.refuse(path, "metricsProperties and prometheus.configuration must be at most %d bytes together, to fit in a ConfigMap", maxConfSize)
 		}
-		name := r.app.Name + "-prom-conf"
+		name := r.meta.Name + "-prom-conf"
 		r.plan.before = append(r.plan.before, &corev1.ConfigMap{ObjectMeta: r.childMeta(name, nil, nil), Data: files})
 		// Both roles read spark.metrics.conf, whether or not they are exposed.
 		for _, role := range r.roles() {

@@ -36,7 +36,15 @@ func applicationID(submissionID string) string {
 
 // DriverPodName is the same for every attempt, and never shortened: Airflow derives it by itself.
 func DriverPodName(app *v1beta2.SparkApplication) string {
-	return cmp.Or(text(app.Spec.Driver.PodName), strings.TrimSpace(app.Spec.SparkConf[driverPodNameKey]), app.Name+"-driver")
+	return driverPodName(app.Name, app.Spec.Driver.PodName, app.Spec.SparkConf)
+}
+
+func (r *resolver) driverPodName() string {
+	return driverPodName(r.meta.Name, r.spec.Driver.PodName, r.spec.SparkConf)
+}
+
+func driverPodName(owner string, podName *string, sparkConf map[string]string) string {
+	return cmp.Or(text(podName), strings.TrimSpace(sparkConf[driverPodNameKey]), owner+"-driver")
 }
 
 // SparkContainer names the container in which Spark runs, also in a pod that another operator made.

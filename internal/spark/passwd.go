@@ -25,7 +25,7 @@ printf %s "$entries" >"$2"`
 // ensurePasswdEntry lets Spark run under any UID. Hadoop's login asks the operating system for the user's name
 // before it looks at HADOOP_USER_NAME or any property, and dies with "invalid null input: name" if there is none.
 // The image's own file is extended rather than replaced, since the UID may well be in it, with a home that matters.
-func (r *resolver) ensurePasswdEntry(role *role) {
+func (b *builder) ensurePasswdEntry(role *role) {
 	var uid *int64
 	if context := role.pod.Spec.SecurityContext; context != nil {
 		uid = context.RunAsUser
@@ -57,6 +57,6 @@ func (r *resolver) ensurePasswdEntry(role *role) {
 		SecurityContext: role.container.SecurityContext,
 		VolumeMounts:    []corev1.VolumeMount{{Name: passwdName, MountPath: passwdDir}},
 	})
-	r.attach(role, nil, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
+	b.attach(role, nil, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
 		corev1.VolumeMount{Name: passwdName, MountPath: "/etc/passwd", SubPath: "passwd", ReadOnly: true})
 }

@@ -50,11 +50,11 @@ func (r *resolver) resolveResources(language language) {
 func (r *resolver) resolveCPU(role *role) {
 	coresKey, requestKey, limitKey := role.sparkKey("cores"), role.key("request.cores"), role.key("limit.cores")
 	r.conf.setCount(coresKey, role.spec.Cores, role.path.Child("cores"))
-	r.conf.setIfGiven(requestKey, text(role.spec.CoreRequest), role.path.Child("coreRequest"))
+	r.conf.setIfGiven(requestKey, text(role.spec.CoreRequest), role.cpuRequestPath)
 	r.conf.setIfGiven(limitKey, text(role.spec.CoreLimit), role.path.Child("coreLimit"))
 	r.conf.setDefault(coresKey, "1")
 	if strings.ContainsAny(r.conf.get(coresKey), ".m") {
-		r.invalid(r.conf.origin(coresKey), r.conf.get(coresKey), "must be a whole number; ask for part of a CPU with %s", role.path.Child("coreRequest"))
+		r.invalid(r.conf.origin(coresKey), r.conf.get(coresKey), "must be a whole number; ask for part of a CPU with %s", role.hints.cpuRequest)
 		return
 	}
 
@@ -70,8 +70,8 @@ func (r *resolver) resolveCPU(role *role) {
 		r.overrideResource(role, "limits", corev1.ResourceCPU, given, "coreLimit")
 	}
 	if limit, ok := role.container.Resources.Limits[corev1.ResourceCPU]; ok && limit.Cmp(request) < 0 {
-		r.invalid(limitPath, limit.String(), "is below the CPU request of %s, which is %s unless %s is set; set coreRequest to at most the limit",
-			request.String(), role.path.Child("cores"), role.path.Child("coreRequest"))
+		r.invalid(limitPath, limit.String(), "is below the CPU request of %s, which is %s unless %s is set; set %s to at most the limit",
+			request.String(), role.path.Child("cores"), role.hints.cpuRequest, role.hints.cpuRequestShort)
 	}
 }
 
@@ -159,7 +159,7 @@ func (c *conf) podMemory(role string, language language) (total, overhead int64)
 // plausibleBytes separates the two readings of a bare memoryLimit: no pod has this many MiB, or runs Spark in fewer bytes.
 const plausibleBytes = 1 << 27
 
-func (r *resolver) memoryLimit(role *role, request int64) int64 {
+func (b *builder) memoryLimit(role *role, request int64) int64 {
 	value, path := text(role.spec.MemoryLimit), role.path.Child("memoryLimit")
 	if value == "" {
 		return request
@@ -172,9 +172,9 @@ func (r *resolver) memoryLimit(role *role, request int64) int64 {
 	}
 	switch {
 	case err != nil:
-		r.invalid(path, value, "%v", err)
+		b.invalid(path, value, "%v", err)
 	case limit < request:
-		r.invalid(path, value, "must be at least the request of %dMi, which is the memory plus its overhead", request)
+		b.invalid(path, value, "must be at least the request of %dMi, which is the memory plus its overhead", request)
 	}
 	return max(limit, request)
 }

@@ -8,14 +8,28 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/limits"
 )
 
-// role is the driver pod or the executor pod while it is being built.
+// roleFields says where a kind of resource keeps a role's settings, so that errors name fields that the kind has.
+type roleFields struct {
+	path                      *field.Path
+	imagePath, cpuRequestPath *field.Path
+	hints                     hints
+}
+
+// hints are the words in which a message tells the user what to set.
+type hints struct {
+	cpuRequest, cpuRequestShort string
+	serviceAccount              string
+}
+
+// role is one kind of pod, such as the driver's or the executors', while it is being built.
 type role struct {
+	roleFields
 	name string
-	path *field.Path
 	spec *v1beta2.SparkPodSpec
 
 	// pod lacks the Spark container, which is kept apart until the end.
@@ -37,11 +51,12 @@ type role struct {
 	launchEnv []corev1.EnvVar
 }
 
-func newRole(name string, spec *v1beta2.SparkPodSpec) *role {
-	path := specPath.Child(name)
+func newRole(name string, fields roleFields, spec *v1beta2.SparkPodSpec) *role {
 	return &role{
-		name: name, path: path, spec: spec,
-		containerPath:      path.Child("template", "spec", "containers").Index(0),
+		roleFields:         fields,
+		name:               name,
+		spec:               spec,
+		containerPath:      fields.path.Child("template", "spec", "containers").Index(0),
 		templateContainers: map[string]*field.Path{},
 		mountIndex:         map[string]int{},
 		mountOrigins:       map[string]*field.Path{},
@@ -88,7 +103,7 @@ func (r *resolver) loadTemplates() {
 }
 
 // dropForeignTemplateFields removes what Spark or Stoker must decide.
-func (r *resolver) dropForeignTemplateFields(role *role, path *field.Path) {
+func (b *builder) dropForeignTemplateFields(role *role, path *field.Path) {
 	meta, spec := role.pod.ObjectMeta, &role.pod.Spec
 	role.pod.ObjectMeta = metav1.ObjectMeta{Labels: meta.Labels, Annotations: meta.Annotations}
 	for _, ignored := range []struct {
@@ -97,30 +112,30 @@ func (r *resolver) dropForeignTemplateFields(role *role, path *field.Path) {
 	}{
 		{meta.Name != "", path.Child("metadata", "name")},
 		{meta.GenerateName != "", path.Child("metadata", "generateName")},
-		{meta.Namespace != "" && meta.Namespace != r.app.Namespace, path.Child("metadata", "namespace")},
+		{meta.Namespace != "" && meta.Namespace != b.meta.Namespace, path.Child("metadata", "namespace")},
 		{len(meta.OwnerReferences) > 0, path.Child("metadata", "ownerReferences")},
 		{len(meta.Finalizers) > 0, path.Child("metadata", "finalizers")},
 		{spec.RestartPolicy != "" && spec.RestartPolicy != corev1.RestartPolicyNever, path.Child("spec", "restartPolicy")},
-		{role == r.executor && spec.Hostname != "", path.Child("spec", "hostname")},
+		{role.name == stoker.RoleExecutor && spec.Hostname != "", path.Child("spec", "hostname")},
 		{len(spec.EphemeralContainers) > 0, path.Child("spec", "ephemeralContainers")},
 	} {
 		if ignored.given {
-			r.warn(ignored.path, "is ignored: a template cannot set this on a Spark pod")
+			b.warn(ignored.path, "is ignored: a template cannot set this on a Spark pod")
 		}
 	}
 	spec.RestartPolicy, spec.EphemeralContainers = corev1.RestartPolicyNever, nil
-	if role == r.executor {
+	if role.name == stoker.RoleExecutor {
 		spec.Hostname = ""
 	}
 
 	spec.SchedulingGates = slices.DeleteFunc(spec.SchedulingGates, func(gate corev1.PodSchedulingGate) bool {
 		if isQuotaKey(gate.Name) {
-			r.warn(path.Child("spec", "schedulingGates"), "%s is ignored: that prefix is reserved", gate.Name)
+			b.warn(path.Child("spec", "schedulingGates"), "%s is ignored: that prefix is reserved", gate.Name)
 		}
 		return isQuotaKey(gate.Name)
 	})
-	if r.run.Queued && spec.NodeName != "" {
-		r.refuse(path.Child("spec", "nodeName"), "a pod that bypasses the scheduler cannot wait for quota; use a node selector on kubernetes.io/hostname")
+	if b.queued && spec.NodeName != "" {
+		b.refuse(path.Child("spec", "nodeName"), "a pod that bypasses the scheduler cannot wait for quota; use a node selector on kubernetes.io/hostname")
 	}
 }
 
@@ -156,9 +171,9 @@ func (r *resolver) takeSparkContainer(role *role, path *field.Path) {
 	}
 }
 
-func (r *resolver) checkTemplateContainer(role *role, path *field.Path, container corev1.Container, names sets.Set[string]) {
+func (b *builder) checkTemplateContainer(role *role, path *field.Path, container corev1.Container, names sets.Set[string]) {
 	role.templateContainers[container.Name] = path
-	r.checkContainer(role, path, container, names)
+	b.checkContainer(role, path, container, names)
 }
 
 func (r *role) renameSparkContainer() {

@@ -13,28 +13,36 @@ const (
 	schedulerKey       = k8s + "scheduler.name"
 )
 
-func (r *resolver) resolveScheduling(role *role) {
+// resolvePlacement merges the node selectors, affinity, tolerations, priority and scheduler of the template, the conf and the role.
+func (b *builder) resolvePlacement(role *role) {
 	fields, pod := role.spec, &role.pod.Spec
-	r.conf.setAll(nodeSelectorPrefix, r.spec.NodeSelector, specPath.Child("nodeSelector"))
 	ownPrefix, own := role.key("node.selector."), entriesOf(fields.NodeSelector, role.path.Child("nodeSelector"))
 	for _, e := range own {
 		// Spark puts its keys over an executor's template, so the field must win among those too.
-		if r.conf.has(ownPrefix+e.key) || r.conf.has(nodeSelectorPrefix+e.key) {
-			r.conf.set(ownPrefix+e.key, e.value, e.from)
+		if b.conf.has(ownPrefix+e.key) || b.conf.has(nodeSelectorPrefix+e.key) {
+			b.conf.set(ownPrefix+e.key, e.value, e.from)
 		}
 	}
-	pod.NodeSelector = r.labels(nil,
-		entriesOf(pod.NodeSelector, role.path.Child("template", "spec", "nodeSelector")), r.conf.entries(nodeSelectorPrefix), r.conf.entries(ownPrefix), own)
+	pod.NodeSelector = b.labels(nil,
+		entriesOf(pod.NodeSelector, role.path.Child("template", "spec", "nodeSelector")), b.conf.entries(nodeSelectorPrefix), b.conf.entries(ownPrefix), own)
 
 	pod.Affinity = cmp.Or(fields.Affinity, pod.Affinity)
-	r.checkTolerations(role.path.Child("template", "spec", "tolerations"), pod.Tolerations)
-	r.checkTolerations(role.path.Child("tolerations"), fields.Tolerations)
+	b.checkTolerations(role.path.Child("template", "spec", "tolerations"), pod.Tolerations)
+	b.checkTolerations(role.path.Child("tolerations"), fields.Tolerations)
 	pod.Tolerations = append(pod.Tolerations, fields.Tolerations...)
-	if class := text(fields.PriorityClassName); class != "" && r.checkName(role.path.Child("priorityClassName"), class) {
+	if class := text(fields.PriorityClassName); class != "" && b.checkName(role.path.Child("priorityClassName"), class) {
 		pod.PriorityClassName, pod.Priority, pod.PreemptionPolicy = class, nil, nil
 	}
 
-	pod.SchedulerName = cmp.Or(r.conf.get(role.key("scheduler.name"), schedulerKey), pod.SchedulerName)
+	pod.SchedulerName = cmp.Or(b.conf.get(role.key("scheduler.name"), schedulerKey), pod.SchedulerName)
+}
+
+// resolveScheduling is resolvePlacement with the job's own node selector and batch scheduler.
+func (r *resolver) resolveScheduling(role *role) {
+	fields, pod := role.spec, &role.pod.Spec
+	r.conf.setAll(nodeSelectorPrefix, r.spec.NodeSelector, specPath.Child("nodeSelector"))
+	r.resolvePlacement(role)
+
 	scheduler, batch := text(fields.SchedulerName), text(r.spec.BatchScheduler)
 	switch {
 	case batch != "":

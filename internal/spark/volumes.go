@@ -39,13 +39,13 @@ func (r *resolver) resolveVolumes(role *role) {
 }
 
 // noteMounts checks the mounts of a container that the user wrote, and remembers which volumes they need.
-func (r *resolver) noteMounts(role *role, container *field.Path, mounts []corev1.VolumeMount) {
+func (b *builder) noteMounts(role *role, container *field.Path, mounts []corev1.VolumeMount) {
 	taken := map[string]bool{"": true}
 	for i, mount := range mounts {
 		from := container.Child("volumeMounts").Index(i)
 		role.mountOrigins[mount.Name] = from.Child("name")
 		if taken[mount.MountPath] {
-			r.invalid(from.Child("mountPath"), mount.MountPath, "must be a path that no other mount of this container has")
+			b.invalid(from.Child("mountPath"), mount.MountPath, "must be a path that no other mount of this container has")
 		}
 		taken[mount.MountPath] = true
 	}
@@ -94,9 +94,9 @@ func (r *resolver) reportUnusedVolumes() {
 }
 
 // mount adds a mount to the Spark container.
-func (r *resolver) mount(role *role, from *field.Path, mount corev1.VolumeMount) {
+func (b *builder) mount(role *role, from *field.Path, mount corev1.VolumeMount) {
 	if strings.TrimSpace(mount.MountPath) == "" {
-		r.require(from, "give the path to mount at")
+		b.require(from, "give the path to mount at")
 		return
 	}
 	if existing := role.mountAt(mount.MountPath); existing == nil {
@@ -104,7 +104,7 @@ func (r *resolver) mount(role *role, from *field.Path, mount corev1.VolumeMount)
 	} else if existing.Name == mount.Name {
 		*existing = mount
 	} else {
-		r.invalid(cmp.Or(from, role.mountOrigins[existing.Name], role.path), mount.MountPath,
+		b.invalid(cmp.Or(from, role.mountOrigins[existing.Name], role.path), mount.MountPath,
 			"the volumes %s and %s are both mounted at this path in the %s; choose another", existing.Name, mount.Name, role.name)
 	}
 }
@@ -120,14 +120,14 @@ func (r *role) mountAt(dir string) *corev1.VolumeMount {
 }
 
 // attach adds a volume to the pod and mounts it in the Spark container. A nil field stands for Stoker itself.
-func (r *resolver) attach(role *role, from *field.Path, source corev1.VolumeSource, mount corev1.VolumeMount) {
+func (b *builder) attach(role *role, from *field.Path, source corev1.VolumeSource, mount corev1.VolumeMount) {
 	volume := corev1.Volume{Name: mount.Name, VolumeSource: source}
 	if at := volumeIndex(role.pod.Spec.Volumes, volume.Name); at < 0 {
 		role.pod.Spec.Volumes = append(role.pod.Spec.Volumes, volume)
 	} else if !equality.Semantic.DeepEqual(role.pod.Spec.Volumes[at], volume) {
-		r.invalid(cmp.Or(from, role.path.Child("template", "spec", "volumes")), volume.Name, "the %s pod would have two different volumes with this name", role.name)
+		b.invalid(cmp.Or(from, role.path.Child("template", "spec", "volumes")), volume.Name, "the %s pod would have two different volumes with this name", role.name)
 	}
-	r.mount(role, from, mount)
+	b.mount(role, from, mount)
 }
 
 func (r *resolver) mountConfigMap(role *role, from *field.Path, volume, configMap, dir string) {
