@@ -133,3 +133,12 @@ func clip(text string, limit int) string {
 	}
 	return strings.ToValidUTF8(text[:limit-len("...")], "") + "..."
 }
+
+// decode fills target from a schemaless field, and reports what does not fit.
+func (f *findings) decode(path *field.Path, object *stoker.Object, target any) {
+	report := object.Decode(target)
+	f.refuseBadValues(path, report.BadValues)
+	for _, unknown := range report.UnknownFields {
+		f.warn(path.Child(unknown), "is ignored: there is no such field")
+	}
+}

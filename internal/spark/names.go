@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -45,29 +44,6 @@ func (r *resolver) driverPodName() string {
 
 func driverPodName(owner string, podName *string, sparkConf map[string]string) string {
 	return cmp.Or(text(podName), strings.TrimSpace(sparkConf[driverPodNameKey]), owner+"-driver")
-}
-
-// SparkContainer names the container in which Spark runs, also in a pod that another operator made.
-func SparkContainer(pod *corev1.Pod) string {
-	containers := pod.Spec.Containers
-	for _, name := range []string{DriverContainer, ExecutorContainer} {
-		if containerIndex(containers, name) >= 0 {
-			return name
-		}
-	}
-	// A container keeps the name that its template gave it, but Spark always gives it one of these variables.
-	for _, container := range containers {
-		if envIndex(container.Env, envBindAddress) >= 0 || envIndex(container.Env, "SPARK_DRIVER_URL") >= 0 {
-			return container.Name
-		}
-	}
-	if containerIndex(containers, stoker.RoleExecutor) >= 0 {
-		return stoker.RoleExecutor
-	}
-	if len(containers) == 0 {
-		return ""
-	}
-	return containers[0].Name
 }
 
 var notLabelCharacters = regexp.MustCompile(`[^a-z0-9-]`)
@@ -107,15 +83,4 @@ func volumeName(name, suffix string) string {
 	hash := sha256.Sum256([]byte(name))
 	tail := fmt.Sprintf("-%x-%s", hash[:4], suffix)
 	return cutLabel(strings.ReplaceAll(name, ".", "-"), validation.DNS1123LabelMaxLength-len(tail)) + tail
-}
-
-// Exit returns how a pod's Spark container ended, or nil.
-func Exit(pod *corev1.Pod) *corev1.ContainerStateTerminated {
-	name := SparkContainer(pod)
-	for i := range pod.Status.ContainerStatuses {
-		if status := &pod.Status.ContainerStatuses[i]; status.Name == name {
-			return status.State.Terminated
-		}
-	}
-	return nil
 }

@@ -221,3 +221,12 @@ func (r *resolver) addDevices(role *role, from *field.Path, name string, count i
 	role.container.Resources.Limits[corev1.ResourceName(name)] = quantity
 	return true
 }
+
+// requested is what a container will request of a resource: the API server defaults that to the limit.
+func requested(resources corev1.ResourceRequirements, name corev1.ResourceName) (resource.Quantity, bool) {
+	if request, given := resources.Requests[name]; given {
+		return request, true
+	}
+	limit, given := resources.Limits[name]
+	return limit, given
+}

@@ -56,3 +56,13 @@ func formatSize(mib int64) string { return strconv.FormatInt(mib, 10) + "m" }
 func sizeQuantity(mib int64) resource.Quantity {
 	return *resource.NewQuantity(mib*mebibyte, resource.BinarySI)
 }
+
+func mebibytes(quantity resource.Quantity) int64 {
+	if quantity.Cmp(sizeQuantity(maxSize)) > 0 {
+		return maxSize
+	}
+	return quantity.Value() / mebibyte
+}
+
+// heapWithin is the largest heap that fits in so many MiB together with Spark's default overhead.
+func heapWithin(total int64) int64 { return min(total-minOverhead, total*10/11) }

@@ -5,25 +5,10 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-
-	"github.com/stoker-operator/stoker/api/stoker"
 )
-
-// This file holds what a Spark Connect server and a standalone cluster have in common: users give them
-// partial Kubernetes objects, and size their JVMs from the pod and not the pod from the JVM.
-
-// decode fills target from a schemaless field, and reports what does not fit.
-func (f *findings) decode(path *field.Path, object *stoker.Object, target any) {
-	report := object.Decode(target)
-	f.refuseBadValues(path, report.BadValues)
-	for _, unknown := range report.UnknownFields {
-		f.warn(path.Child(unknown), "is ignored: there is no such field")
-	}
-}
 
 // exposePort makes a Service lead to one of Spark's ports, keeping the ports that the user listed, and returns
 // the Service's number for it. An entry with Spark's name or number stands for Spark's.
@@ -64,22 +49,3 @@ func probeListening(container *corev1.Container, port int32) {
 		container.ReadinessProbe = &corev1.Probe{ProbeHandler: *listens.DeepCopy(), PeriodSeconds: 5, TimeoutSeconds: 3, FailureThreshold: 6}
 	}
 }
-
-// requested is what a container will request of a resource: the API server defaults that to the limit.
-func requested(resources corev1.ResourceRequirements, name corev1.ResourceName) (resource.Quantity, bool) {
-	if request, given := resources.Requests[name]; given {
-		return request, true
-	}
-	limit, given := resources.Limits[name]
-	return limit, given
-}
-
-func mebibytes(quantity resource.Quantity) int64 {
-	if quantity.Cmp(sizeQuantity(maxSize)) > 0 {
-		return maxSize
-	}
-	return quantity.Value() / mebibyte
-}
-
-// heapWithin is the largest heap that fits in so many MiB together with Spark's default overhead.
-func heapWithin(total int64) int64 { return min(total-minOverhead, total*10/11) }
