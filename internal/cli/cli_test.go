@@ -115,7 +115,7 @@ func TestTheLineFollowsKueuesRules(t *testing.T) {
 	}
 	inactive := workload("inactive", 500, 0)
 	inactive.Spec.Active = new(false)
-	running, waiting := lineUp([]*kueueapi.Workload{
+	running, waiting := sortEntries([]*kueueapi.Workload{
 		inactive, workload("late", 0, 5), workload("timed-out", 0, 1, evicted(kueueapi.WorkloadEvictedByPodsReadyTimeout)),
 		workload("preempted", 0, 2, evicted(kueueapi.WorkloadEvictedByPreemption)), workload("urgent", 10, 8),
 		workload("checked", 0, 3, metav1.Condition{Type: kueueapi.WorkloadQuotaReserved, Status: metav1.ConditionTrue}),

@@ -40,7 +40,7 @@ type cluster struct {
 	client.WithWatch
 	pods      corev1client.PodsGetter
 	namespace string
-	// namespaceGiven tells -n from the context's namespace.
+	// namespaceGiven is true if the namespace came from -n, not from the kubeconfig context.
 	namespaceGiven bool
 
 	warn           func(string)
@@ -74,7 +74,7 @@ func (k *kubeconfig) connect(cmd *cobra.Command) (*cluster, error) {
 	return c, err
 }
 
-// explain rewords the errors whose own words point away from their cause.
+// explain rewords errors whose original text is misleading.
 func explain(err error, kind string) error {
 	var unreachable *url.Error
 	switch {

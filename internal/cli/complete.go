@@ -21,8 +21,8 @@ func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc
 	utilruntime.Must(cmd.RegisterFlagCompletionFunc(name, complete))
 }
 
-// offer completes from a cluster. Whatever goes wrong only leaves the user without suggestions.
-func (k *kubeconfig) offer(cmd *cobra.Command, typed string, find func(context.Context, *cluster) []string) ([]string, cobra.ShellCompDirective) {
+// completeFromCluster looks up shell completions in the cluster. On any error it returns none.
+func (k *kubeconfig) completeFromCluster(cmd *cobra.Command, typed string, find func(context.Context, *cluster) []string) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 	k.overrides.Timeout = completionTimeout.String()
@@ -41,7 +41,7 @@ func (k *kubeconfig) completeName(cmd *cobra.Command, args []string, typed strin
 }
 
 func (k *kubeconfig) completeNames(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return k.offer(cmd, typed, func(ctx context.Context, c *cluster) (words []string) {
+	return k.completeFromCluster(cmd, typed, func(ctx context.Context, c *cluster) (words []string) {
 		searched := kinds()
 		word, _, qualified := strings.Cut(typed, "/")
 		prefix := word + "/"
@@ -68,7 +68,7 @@ func (k *kubeconfig) completeNames(cmd *cobra.Command, args []string, typed stri
 }
 
 func (k *kubeconfig) completeQueues(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return k.offer(cmd, typed, func(ctx context.Context, c *cluster) (words []string) {
+	return k.completeFromCluster(cmd, typed, func(ctx context.Context, c *cluster) (words []string) {
 		var queues kueueapi.LocalQueueList
 		if c.List(ctx, &queues, client.InNamespace(c.namespace)) == nil {
 			for _, queue := range queues.Items {
@@ -80,7 +80,7 @@ func (k *kubeconfig) completeQueues(cmd *cobra.Command, _ []string, typed string
 }
 
 func (k *kubeconfig) completeNamespaces(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return k.offer(cmd, typed, func(ctx context.Context, c *cluster) (words []string) {
+	return k.completeFromCluster(cmd, typed, func(ctx context.Context, c *cluster) (words []string) {
 		var namespaces corev1.NamespaceList
 		if c.List(ctx, &namespaces) == nil {
 			for _, namespace := range namespaces.Items {

@@ -75,7 +75,7 @@ func readFile(cmd *cobra.Command, path string) ([]manifest.Document, error) {
 	return documents, nil
 }
 
-// kindOf returns Stoker's kind for a document, if it has one. It refuses what is nearly one.
+// kindOf returns a document's kind if Stoker serves it. A near miss, such as a wrong apiVersion, is an error.
 func kindOf(document manifest.Document) (k kind, ours bool, err error) {
 	for _, k := range kinds() {
 		if document.GroupVersionKind() == k.GroupVersionKind {

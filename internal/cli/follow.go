@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	// operatorPatience is how long the operator may stay silent before the user hears of it.
-	operatorPatience = 15 * time.Second
-	// drainPatience is how long the log of a pod that is gone may hold up the next one, or the command's end.
-	drainPatience = 30 * time.Second
+	// operatorSilenceTimeout is how long to wait for a status update before warning the user.
+	operatorSilenceTimeout = 15 * time.Second
+	// logDrainTimeout is how long to keep reading a deleted pod's log before moving on.
+	logDrainTimeout = 30 * time.Second
 )
 
 // follower takes a resource through its attempts, printing progress and each attempt's log in turn.
@@ -28,31 +28,31 @@ type follower struct {
 	progress *progress
 	out      io.Writer
 	options  logOptions
-	// logsOptional goes on without a log that cannot be read.
+	// logsOptional makes an unreadable log a warning instead of an error.
 	logsOptional bool
 
 	resource resource
-	// sawCurrent is false until status answers the change that was there when following began.
+	// sawCurrent becomes true once status reflects the latest edit or rerun request.
 	sawCurrent bool
-	// superseded is the driver that this change does away with.
+	// superseded is the driver pod that the edit or rerun replaces. Its log is skipped.
 	superseded types.UID
 	pod        *corev1.Pod
 	logsDenied bool
 
 	// streamed is the pod whose log is, or was last, being printed. streaming is nil between logs.
-	streamed  types.UID
-	streaming chan error
-	abandon   context.CancelFunc
-	overdue   <-chan time.Time
+	streamed      types.UID
+	streaming     chan error
+	cancelStream  context.CancelFunc
+	drainDeadline <-chan time.Time
 }
 
-// follow returns the resource's last version: once it has finished or, if logs are not followed, once one was printed.
+// follow returns the latest version of the resource once it finishes or, without --follow, once one log is printed.
 func (f *follower) follow(ctx context.Context, r resource) (resource, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer f.stop(cancel)
 	f.resource = r
-	versions, podVersions := feed(ctx, f.cluster.watchResource(ctx, r)), feed(ctx, f.cluster.watchLeadPod(ctx, r))
-	silence := time.After(operatorPatience)
+	versions, podVersions := toChannel(ctx, f.cluster.watchResource(ctx, r)), toChannel(ctx, f.cluster.watchLeadPod(ctx, r))
+	silence := time.After(operatorSilenceTimeout)
 	for {
 		var err error
 		select {
@@ -60,31 +60,31 @@ func (f *follower) follow(ctx context.Context, r resource) (resource, error) {
 			err = context.Cause(ctx)
 		case <-silence:
 			if !f.sawCurrent {
-				f.progress.warn(notTakenOn)
-				// Whoever does not follow wants the log that is there, whatever becomes of its pod.
+				f.progress.warn(notReconciledYet)
+				// Without --follow, print the existing log even if its pod is about to be replaced.
 				f.sawCurrent = !f.options.follow
 			}
 		case seen := <-versions:
 			if err = seen.err; err == nil {
 				f.observe(seen.resource)
 			}
-			if err == nil && f.over() {
-				// Nothing matters any more but the rest of the log. A time to live may even delete the resource now.
+			if err == nil && f.noMoreLogs() {
+				// Stop watching the resource and finish the log. Its TTL may delete the resource at any moment now.
 				versions = nil
 				err = f.findLastPod(ctx)
 			}
 		case seen := <-podVersions:
-			err = f.tolerate(seen.err)
+			err = f.warnIfOptional(seen.err)
 			f.observePod(seen.pod, versions == nil)
-		case <-f.overdue:
-			f.abandon()
+		case <-f.drainDeadline:
+			f.cancelStream()
 		case err = <-f.streaming:
-			f.abandon()
-			f.streaming, f.overdue = nil, nil
+			f.cancelStream()
+			f.streaming, f.drainDeadline = nil, nil
 			if errors.Is(err, context.Canceled) && ctx.Err() == nil {
 				err = nil
 			}
-			if err = f.tolerate(err); !f.options.follow {
+			if err = f.warnIfOptional(err); !f.options.follow {
 				return f.resource, err
 			}
 		}
@@ -112,8 +112,8 @@ func (f *follower) observe(r resource) {
 			f.superseded = app.Status.DriverUID
 		}
 	}
-	// The verdict is held back until after the log.
-	if f.sawCurrent && !f.over() && (f.options.follow || r.Phase != stoker.PhaseRunning) {
+	// Print the final state only after the log.
+	if f.sawCurrent && !f.noMoreLogs() && (f.options.follow || r.Phase != stoker.PhaseRunning) {
 		f.progress.show(r)
 	}
 }
@@ -122,25 +122,25 @@ func isBetweenAttempts(state v1beta2.ApplicationStateType) bool {
 	return state == v1beta2.StateNew || state == v1beta2.StateInvalidating || state == v1beta2.StatePendingRerun || state == v1beta2.StateResuming
 }
 
-// over reports whether no further log is to be waited for.
-func (f *follower) over() bool {
+// noMoreLogs reports whether no further pod will start whose log should be printed.
+func (f *follower) noMoreLogs() bool {
 	return f.resource.current() && (f.resource.finished() || !f.options.follow && f.resource.held() && f.resource.suspend)
 }
 
 func (f *follower) observePod(pod *corev1.Pod, settled bool) {
-	if f.streaming != nil && f.overdue == nil && (pod == nil || pod.UID != f.streamed) && f.pod != nil && f.pod.UID == f.streamed {
-		f.overdue = time.After(drainPatience)
+	if f.streaming != nil && f.drainDeadline == nil && (pod == nil || pod.UID != f.streamed) && f.pod != nil && f.pod.UID == f.streamed {
+		f.drainDeadline = time.After(logDrainTimeout)
 	}
 	if !settled {
 		f.pod = pod
 	}
 }
 
-// findLastPod does not rely on the pod's watch, which may lag behind that of the resource.
+// findLastPod lists pods directly, because the pod watch may lag behind the resource's.
 func (f *follower) findLastPod(ctx context.Context) error {
 	var list corev1.PodList
 	if err := f.cluster.List(ctx, &list, client.InNamespace(f.cluster.namespace), leadPodOf(f.resource)); err != nil {
-		return f.tolerate(err)
+		return f.warnIfOptional(err)
 	}
 	for i := range list.Items {
 		f.pod = &list.Items[i]
@@ -157,13 +157,13 @@ func (f *follower) startLog(ctx context.Context) {
 	if f.streamed != "" {
 		options.tail = -1
 	}
-	ctx, f.abandon = context.WithCancel(ctx)
+	ctx, f.cancelStream = context.WithCancel(ctx)
 	f.streamed, f.streaming = pod.UID, done
 	go func() { done <- f.cluster.streamLog(ctx, pod, options, f.out, f.progress.warn) }()
 }
 
-// tolerate turns trouble with a log into a warning, where the log is not what the user came for.
-func (f *follower) tolerate(err error) error {
+// warnIfOptional turns an error from reading a log into a warning if logs are optional.
+func (f *follower) warnIfOptional(err error) error {
 	switch {
 	case err == nil, errors.Is(err, errOutput):
 		return err

@@ -40,7 +40,7 @@ For a server or a cluster it prints the log of the server or the master, and for
 			r, err = c.get(ctx, target{applicationKind(), schedule.Status.LastRunName})
 		}
 		if err != nil {
-			return blameTimeout(ctx, err)
+			return explainTimeout(ctx, err)
 		}
 		f := &follower{cluster: c, progress: newProgress(cmd.ErrOrStderr(), r), out: cmd.OutOrStdout(), options: options}
 		if r, err = f.follow(ctx, r); err == nil && f.streamed == "" {

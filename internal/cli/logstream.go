@@ -19,7 +19,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
-// maxLogTries bounds the tries at a log that no longer grows, or that is not followed.
+// maxLogTries limits the retries for a log that has stopped growing or is not followed.
 const maxLogTries = 3
 
 // errOutput marks a failure to print, as opposed to one to read.
@@ -45,7 +45,7 @@ func (c *cluster) streamLog(ctx context.Context, pod *corev1.Pod, options logOpt
 	printer := &logPrinter{out: out, timestamps: options.timestamps}
 	var lastErr error
 	for opened, tries := 0, 0; tries < maxLogTries; opened++ {
-		// Every attempt's driver has the same name, so the log must not be opened without a look at the pod.
+		// Every attempt's driver has the same name, so check the pod's UID before opening its log.
 		live := &corev1.Pod{}
 		err := c.Get(ctx, client.ObjectKeyFromObject(pod), live)
 		if apierrors.IsNotFound(err) || err == nil && live.UID != pod.UID {
@@ -119,7 +119,7 @@ func (p *logPrinter) copy(stream io.Reader) error {
 		at, err := time.Parse(time.RFC3339Nano, stamp)
 		switch {
 		case err != nil:
-			// Only the kubelet's own complaints have no time.
+			// Only the kubelet's own error lines have no timestamp.
 			return errors.New(strings.TrimSpace(line))
 		case at.Before(resumedAt):
 			continue

@@ -14,7 +14,7 @@ func (c *cluster) get(ctx context.Context, t target) (resource, error) {
 	object := t.kind.newObject()
 	err := c.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: t.name}, object)
 	if apierrors.IsNotFound(err) {
-		return resource{}, fmt.Errorf("there is no %s %q in the namespace %s%s", t.kind.Kind, t.name, c.namespace, c.namesake(ctx, t))
+		return resource{}, fmt.Errorf("there is no %s %q in the namespace %s%s", t.kind.Kind, t.name, c.namespace, c.suggestOtherKind(ctx, t))
 	}
 	if err != nil {
 		return resource{}, explain(err, t.kind.Kind)
@@ -22,8 +22,8 @@ func (c *cluster) get(ctx context.Context, t target) (resource, error) {
 	return resourceOf(t.kind, object), nil
 }
 
-// namesake suggests a resource of another kind that has the name.
-func (c *cluster) namesake(ctx context.Context, t target) string {
+// suggestOtherKind suggests a resource of another kind that has the name.
+func (c *cluster) suggestOtherKind(ctx context.Context, t target) string {
 	for _, k := range kinds() {
 		if k.Kind != t.kind.Kind && c.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: t.name}, k.newObject()) == nil {
 			return fmt.Sprintf("; did you mean %s?", target{k, t.name})

@@ -61,12 +61,12 @@ func (f *format) print(out io.Writer, data any, text func(*page)) error {
 	return err
 }
 
-// note tells the user something beside a command's result, which a broken stream must not change.
+// note prints a side message. It ignores write errors, so that they do not change the command's result.
 func note(to io.Writer, layout string, args ...any) {
 	_, _ = fmt.Fprintln(to, report.Escape(fmt.Sprintf(layout, args...)))
 }
 
-// widthOf is 0 for what is not a terminal, so that grep sees whole lines.
+// widthOf returns the terminal width, or 0 (no wrapping) for a pipe or a file.
 func widthOf(out io.Writer) int {
 	if file, isFile := out.(*os.File); isFile {
 		if width, _, err := term.GetSize(int(file.Fd())); err == nil {

@@ -13,15 +13,15 @@ import (
 	"github.com/stoker-operator/stoker/api/v1beta2"
 )
 
-// progress tells, a line at a time, how a resource gets on.
+// progress prints one line for each change in a resource's status.
 type progress struct {
 	to io.Writer
-	// lastStep is the sequence of the latest step that needs no telling.
+	// lastStep is the sequence number of the last timeline entry that was printed or skipped.
 	lastStep       int64
 	phase, message string
 }
 
-// newProgress leaves out what had happened to the resource by this version.
+// newProgress skips the timeline entries that the given version already has.
 func newProgress(to io.Writer, before resource) *progress {
 	p := &progress{to: to}
 	for _, step := range before.Timeline {
@@ -49,12 +49,12 @@ func (p *progress) show(r resource) {
 			p.message = step.Message
 		case step.Reason == stoker.EventFieldIgnored:
 			p.warn(step.Message)
-		case step.Type == corev1.EventTypeWarning && step.Message != message && !slices.Contains(toldByPhase(), step.Reason):
+		case step.Type == corev1.EventTypeWarning && step.Message != message && !slices.Contains(reasonsShownAsPhase(), step.Reason):
 			p.warn(step.Message)
 		}
 		p.lastStep = step.Sequence
 	}
-	// These states last a moment, and the next one says the same.
+	// Skip transient states: the next state repeats their message.
 	passing := r.Phase == string(v1beta2.StateSucceeding) || r.Phase == string(v1beta2.StateFailing) && r.Reason != stoker.ReasonRetryBackoff
 	if !passing && message != "" && (message != p.message || r.finished() && r.Phase != p.phase) {
 		news := message
@@ -66,7 +66,7 @@ func (p *progress) show(r resource) {
 	}
 }
 
-func toldByPhase() []string {
+func reasonsShownAsPhase() []string {
 	return []string{v1beta2.EventDriverFailed, v1beta2.EventFailed, v1beta2.EventPendingRerun}
 }
 

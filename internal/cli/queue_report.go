@@ -20,9 +20,9 @@ import (
 // queueReport is the output of the queue command.
 type queueReport struct {
 	Queues []queueView `json:"queues"`
-	// Stranded wait for a LocalQueue that does not exist.
+	// Stranded are the Workloads whose LocalQueue does not exist.
 	Stranded []entry `json:"stranded,omitempty"`
-	// Notes say what the user's rights leave out.
+	// Notes say what is missing because the user may not read it.
 	Notes []string `json:"notes,omitempty"`
 }
 
@@ -46,7 +46,7 @@ type quota struct {
 	Nominal *apiresource.Quantity `json:"nominal,omitempty"`
 }
 
-// entry is a Workload, or all the like bursts of one resource.
+// entry is one Workload, or a group of similar bursts of one resource.
 type entry struct {
 	// Position counts from 1 among those that Kueue considers for admission.
 	Position  int                 `json:"position,omitempty"`
@@ -62,19 +62,19 @@ type entry struct {
 	outOfLine bool
 }
 
-// report is pure. Stranded Workloads are those of the given namespace, or of all for "".
+// report builds the output. It lists stranded Workloads of the given namespace, or of all namespaces for "".
 func (s *survey) report(namespace string) queueReport {
 	report := queueReport{Queues: []queueView{}}
 	byParent := map[string][]*kueueapi.Workload{}
 	for i := range s.workloads {
 		if workload := &s.workloads[i]; !holds(workload, kueueapi.WorkloadFinished) {
-			parent := s.parentOf(workload)
+			parent := s.clusterQueueOf(workload)
 			byParent[parent] = append(byParent[parent], workload)
 		}
 	}
 	for _, name := range s.shown {
 		view := s.describe(name, namespace)
-		view.Running, view.Waiting = lineUp(byParent[name])
+		view.Running, view.Waiting = sortEntries(byParent[name])
 		report.Queues = append(report.Queues, view)
 	}
 	for _, workload := range byParent[""] {
@@ -147,8 +147,8 @@ func (v *queueView) quotaOf(flavor kueueapi.ResourceFlavorReference, name corev1
 	return &v.Quota[i]
 }
 
-// lineUp sorts those that hold quota by age, and the others as Kueue does: by priority, then by time.
-func lineUp(workloads []*kueueapi.Workload) (running, waiting []entry) {
+// sortEntries sorts Workloads that hold quota by age, and pending ones as Kueue does: by priority, then by time.
+func sortEntries(workloads []*kueueapi.Workload) (running, waiting []entry) {
 	running, waiting = []entry{}, []entry{}
 	for _, workload := range workloads {
 		if holds(workload, kueueapi.WorkloadQuotaReserved) {
@@ -171,7 +171,7 @@ func lineUp(workloads []*kueueapi.Workload) (running, waiting []entry) {
 			return -1
 		}
 	})
-	running, waiting = foldBursts(running), foldBursts(waiting)
+	running, waiting = groupBursts(running), groupBursts(waiting)
 	for i := range waiting {
 		if !waiting[i].outOfLine {
 			waiting[i].Position = i + 1
@@ -180,8 +180,8 @@ func lineUp(workloads []*kueueapi.Workload) (running, waiting []entry) {
 	return running, waiting
 }
 
-// foldBursts keeps a job with a hundred executors from taking a hundred rows.
-func foldBursts(entries []entry) []entry {
+// groupBursts merges a job's similar bursts into one row.
+func groupBursts(entries []entry) []entry {
 	folded := []entry{}
 	for _, e := range entries {
 		i := slices.IndexFunc(folded, func(f entry) bool {
@@ -221,7 +221,7 @@ func entryOf(workload *kueueapi.Workload) entry {
 	}
 	if isEvicted {
 		e.Remark = "evicted: " + evicted.Reason
-		// These evictions, unlike a preemption, cost a Workload its place.
+		// Unlike a preemption, these evictions send a Workload to the back of the queue.
 		if evicted.Reason == kueueapi.WorkloadEvictedByPodsReadyTimeout || evicted.Reason == kueueapi.WorkloadEvictedByAdmissionCheck {
 			e.Since = evicted.LastTransitionTime
 		}
@@ -237,7 +237,7 @@ func entryOf(workload *kueueapi.Workload) entry {
 	return e
 }
 
-// ownerName names what a Workload is for, as this plugin or else kubectl would take it.
+// ownerName names a Workload's owner in a form that this plugin or kubectl accepts.
 func ownerName(workload *kueueapi.Workload) string {
 	if k, err := parseKind(workload.Labels[stoker.OwnerKindLabel]); err == nil {
 		return target{k, workload.Labels[stoker.OwnerNameLabel]}.String()

@@ -22,7 +22,7 @@ type survey struct {
 	// shown names the ClusterQueues to report on. clusterQueues has those that could be read.
 	shown         []string
 	clusterQueues map[string]*kueueapi.ClusterQueue
-	// quotaHidden tells a ClusterQueue that may not be read from one that does not exist.
+	// quotaHidden is true if reading a ClusterQueue was forbidden, so a missing one may still exist.
 	quotaHidden bool
 }
 
@@ -91,8 +91,8 @@ func (s *survey) readNamespace(ctx context.Context, c *cluster, namespace string
 	return nil
 }
 
-// parentOf names the ClusterQueue in which a Workload runs or waits, or "" if its LocalQueue does not exist.
-func (s *survey) parentOf(workload *kueueapi.Workload) string {
+// clusterQueueOf names the ClusterQueue in which a Workload runs or waits, or "" if its LocalQueue does not exist.
+func (s *survey) clusterQueueOf(workload *kueueapi.Workload) string {
 	var parent kueueapi.ClusterQueueReference
 	if admission := workload.Status.Admission; admission != nil {
 		parent = admission.ClusterQueue

@@ -25,7 +25,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
-// placeholderUID stands for the UID that the API server would assign, from which IDs and some names derive.
+// placeholderUID replaces the UID that the API server would assign. IDs and some names derive from it.
 const placeholderUID = "00000000-0000-0000-0000-000000000000"
 
 // renderReport is the output of the render command with -o.

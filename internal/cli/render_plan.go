@@ -31,7 +31,7 @@ type planned struct {
 	objects  []client.Object
 }
 
-// planResource calls the very functions that the controllers do.
+// planResource plans a resource with the same functions as the controllers.
 func planResource(object client.Object, options spark.Options) (*planned, error) {
 	p, run := &planned{}, spark.Run{Queued: kueue.QueueName(object) != ""}
 	switch o := object.(type) {
@@ -40,13 +40,13 @@ func planResource(object client.Object, options spark.Options) (*planned, error)
 	case *v1beta2.SparkApplication:
 		plan, errs := spark.Resolve(o, options, run)
 		if p.errs = errs; len(errs) == 0 {
-			return p, p.addDriven(o, v1beta2.SparkApplicationKind, plan, plan.PodSets())
+			return p, p.addDriverAndExecutors(o, v1beta2.SparkApplicationKind, plan, plan.PodSets())
 		}
 	case *v1alpha1.SparkConnect:
 		plan, errs := spark.ResolveConnect(o, run)
 		if p.errs = errs; len(errs) == 0 {
 			p.objects = append(p.objects, plan.Service)
-			return p, p.addDriven(o, v1alpha1.SparkConnectKind, plan.Plan, plan.PodSets())
+			return p, p.addDriverAndExecutors(o, v1alpha1.SparkConnectKind, plan.Plan, plan.PodSets())
 		}
 	case *apachev1.SparkCluster:
 		plan, errs := spark.ResolveCluster(o, run.Queued)
@@ -56,7 +56,7 @@ func planResource(object client.Object, options spark.Options) (*planned, error)
 				gate(&plan.Master.Spec.Template)
 				gate(&plan.Worker.Spec.Template)
 			}
-			p.objects = slices.Concat(plan.Standing, []client.Object{plan.Master, plan.Worker}, plan.Attending)
+			p.objects = slices.Concat(plan.Persistent, []client.Object{plan.Master, plan.Worker}, plan.PerRun)
 			p.describePods(apachev1.RoleMaster, "", &plan.Master.Spec.Template.Spec)
 			p.describePods(apachev1.RoleWorker, span(plan.Workers.Min, plan.Workers.Max), &plan.Worker.Spec.Template.Spec)
 			p.addWorkload(o, apachev1.SparkClusterKind, plan.PodSets())
@@ -80,8 +80,8 @@ func planSchedule(schedule *v1beta2.ScheduledSparkApplication, options spark.Opt
 	return p, err
 }
 
-// addDriven adds the objects of a resource whose executors a driver creates.
-func (p *planned) addDriven(owner client.Object, kind schema.GroupVersionKind, plan *spark.Plan, sets []kueue.PodSet) error {
+// addDriverAndExecutors adds the objects of a resource whose executors a driver creates.
+func (p *planned) addDriverAndExecutors(owner client.Object, kind schema.GroupVersionKind, plan *spark.Plan, sets []kueue.PodSet) error {
 	objects, err := plan.Render(func(template *corev1.PodTemplateSpec) {
 		if kueue.QueueName(owner) != "" {
 			gate(template)
@@ -134,7 +134,7 @@ func (p *planned) describePods(role, howMany string, spec *corev1.PodSpec) {
 	p.summary = append(p.summary, summaryLine(role, each))
 }
 
-// unbounded is Spark's own stand-in for no maximum.
+// unbounded is Spark's value for no maximum.
 const unbounded = 1<<31 - 1
 
 func span(from, to int32) string {

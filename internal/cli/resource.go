@@ -16,14 +16,14 @@ import (
 	"github.com/stoker-operator/stoker/api/v1beta2"
 )
 
-// Phases that the plugin gives to what has none of its own.
+// Phases that the plugin shows for a resource whose status has none.
 const (
 	phaseNew       = "NEW"
 	phaseScheduled = "SCHEDULED"
 	phaseInvalid   = "INVALID"
 )
 
-// resource is an object of any kind, seen through what the kinds share.
+// resource is the common view of an object of any kind.
 type resource struct {
 	client.Object
 	target
@@ -71,7 +71,7 @@ func (r resource) held() bool {
 func (r resource) succeeded() bool { return r.Phase == string(v1beta2.StateCompleted) }
 func (r resource) finished() bool  { return r.succeeded() || r.Phase == stoker.PhaseFailed }
 
-// current reports whether the status answers the latest edit and the latest request for a rerun.
+// current reports whether the status reflects the latest edit and the latest rerun request.
 func (r resource) current() bool {
 	rerun := r.GetAnnotations()[stoker.RerunAnnotation]
 	return r.ObservedGeneration >= r.GetGeneration() && (rerun == "" || rerun == r.observedRerun)
@@ -85,7 +85,7 @@ func (r resource) podLabels() labels.Set {
 	return labels.Set{stoker.OwnerUIDLabel: string(r.GetUID())}
 }
 
-// owns tells the resource's pods from those of an earlier one with its name.
+// owns reports whether a pod belongs to this resource, and not to an earlier one with the same name.
 func (r resource) owns(pod *corev1.Pod) bool {
 	uid := pod.Labels[stoker.OwnerUIDLabel]
 	return uid == "" || uid == string(r.GetUID())

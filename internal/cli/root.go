@@ -1,4 +1,4 @@
-// Package cli implements kubectl stoker. It only reads and patches objects: the operator does the rest.
+// Package cli implements kubectl stoker. It reads, creates and patches resources, and leaves running them to the operator.
 package cli
 
 import (
@@ -34,7 +34,7 @@ type Streams struct {
 	Out, Err io.Writer
 }
 
-// failure is an answer of "no", as opposed to trouble in finding the answer.
+// failure is an error that exits with ExitFailed: the command worked, but the job failed or the manifest is invalid.
 type failure struct{ error }
 
 // Execute runs a command line, which begins with the program's name, and returns the exit code.
@@ -79,7 +79,7 @@ could not be carried out.`,
 	root.SetOut(streams.Out)
 	root.SetErr(streams.Err)
 	root.SetFlagErrorFunc(usageError)
-	// The kubeconfig flags would bury a command's own, so they are listed only by the top-level help.
+	// List the many kubeconfig flags only in the top-level help, so that each command's own flags are easy to find.
 	root.SetUsageTemplate(strings.Replace(root.UsageTemplate(), "Global Flags:\n{{.InheritedFlags.FlagUsages | trimTrailingWhitespaces}}",
 		`Use "kubectl stoker --help" for -n and the other kubeconfig flags.`, 1))
 	config := bindKubeconfig(root)

@@ -53,14 +53,14 @@ Only the driver's log goes to standard output. Ctrl-C stops following, and leave
 		}
 		r, err := s.submit(ctx, companions)
 		if err != nil {
-			return blameTimeout(ctx, err)
+			return explainTimeout(ctx, err)
 		}
 		f := &follower{
 			cluster: c, progress: newProgress(cmd.ErrOrStderr(), r), out: cmd.OutOrStdout(),
 			options: logOptions{follow: true, tail: -1}, logsOptional: true,
 		}
 		switch r, err = f.follow(ctx, r); {
-		case err != nil && ctx.Err() != nil && !f.over():
+		case err != nil && ctx.Err() != nil && !f.noMoreLogs():
 			f.progress.detach(r)
 		case err == nil && !r.succeeded():
 			err = failure{fmt.Errorf("%s failed (%s)", r.target, r.Reason)}

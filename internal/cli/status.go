@@ -42,7 +42,7 @@ type statusReport struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// place is where a resource stands in line.
+// place is a resource's position in its queue.
 type place struct {
 	Position int `json:"position"`
 	Of       int `json:"of"`
@@ -98,16 +98,16 @@ func newStatus(config *kubeconfig) *cobra.Command {
 			report.addRuns(cmd.Context(), c, r)
 		} else {
 			report.addPods(cmd.Context(), c, r)
-			report.addPlace(cmd.Context(), c)
+			report.addQueuePosition(cmd.Context(), c)
 		}
 		return output.print(cmd.OutOrStdout(), report, func(p *page) { report.write(p, time.Now()) })
 	}
 	return cmd
 }
 
-const notTakenOn = "The operator has not acted on it yet. If that lasts, check that Stoker runs and serves this namespace."
+const notReconciledYet = "The operator has not acted on it yet. If that lasts, check that Stoker runs and serves this namespace."
 
-// statusOf reports all that the resource itself tells.
+// statusOf builds the part of the report that needs no further requests.
 func statusOf(r resource) *statusReport {
 	s := &statusReport{
 		Kind: r.kind.Kind, Namespace: r.GetNamespace(), Name: r.name, Created: r.GetCreationTimestamp(),
@@ -138,7 +138,7 @@ func statusOf(r resource) *statusReport {
 	case r.GetDeletionTimestamp() != nil:
 		s.Notes = append(s.Notes, "It is being deleted.")
 	case r.Phase == phaseNew:
-		s.Message = notTakenOn
+		s.Message = notReconciledYet
 	case !r.current():
 		s.Notes = append(s.Notes, "The operator has not acted on the latest change yet.")
 	}
@@ -168,7 +168,7 @@ func (s *statusReport) addPods(ctx context.Context, c *cluster, r resource) {
 			s.Pods = append(s.Pods, podView{pod.Name, pod.Labels[stoker.RoleLabel], podState(pod), pod.Labels[stoker.GrantLabel], pod.Spec.NodeName, pod.CreationTimestamp})
 		}
 	}
-	// The role of the leading pod is listed first, and a shorter name first puts exec-2 before exec-10.
+	// List the driver, server or master first. Shorter names sort first, so exec-2 comes before exec-10.
 	rank := func(pod podView) int {
 		if pod.Role == r.leadRole() {
 			return 0
@@ -199,7 +199,7 @@ func podState(pod *corev1.Pod) string {
 	}
 }
 
-func (s *statusReport) addPlace(ctx context.Context, c *cluster) {
+func (s *statusReport) addQueuePosition(ctx context.Context, c *cluster) {
 	if s.Queue == nil || s.Queue.State != stoker.WorkloadPending {
 		return
 	}

@@ -42,7 +42,7 @@ func (s submission) submit(ctx context.Context, companions []manifest.Document) 
 		return resource{}, err
 	}
 	if len(others) > 0 {
-		// A job that would be refused must leave nothing behind but its namespace, without which it cannot be tried.
+		// A refused job must leave nothing behind, except its namespace, which the dry run needs.
 		if _, _, err := s.store(ctx, client.NewDryRunClient(s.cluster)); err != nil {
 			return resource{}, refusal(s.job, err)
 		}
@@ -66,7 +66,7 @@ func (s submission) apply(ctx context.Context, documents []manifest.Document) er
 	for _, document := range documents {
 		object := withoutServerFields(document.Unstructured)
 		object.SetNamespace(cmp.Or(object.GetNamespace(), s.namespace))
-		// A patch takes the field validation that a typed apply does not.
+		// Use a patch, because a typed apply does not support field validation.
 		data, err := object.MarshalJSON()
 		if err == nil {
 			err = s.Patch(ctx, object, client.RawPatch(types.ApplyPatchType, data), client.FieldOwner(fieldManager), client.ForceOwnership, s.validation)
@@ -79,7 +79,7 @@ func (s submission) apply(ctx context.Context, documents []manifest.Document) er
 	return nil
 }
 
-// store sends the manifest as it was written, so that the API server sees its unknown fields. It says in a word what it did.
+// store sends the manifest as written, so that the API server sees its unknown fields. did is the verb to print.
 func (s submission) store(ctx context.Context, c client.Client) (stored *unstructured.Unstructured, did string, err error) {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err = retry.OnError(retry.DefaultBackoff, raced, func() error {

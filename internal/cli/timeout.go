@@ -14,8 +14,8 @@ func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, c
 	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("gave up waiting after %s", timeout))
 }
 
-// blameTimeout says so if it was --timeout that cut a request short.
-func blameTimeout(ctx context.Context, err error) error {
+// explainTimeout names --timeout in the error if that is what cancelled the request.
+func explainTimeout(ctx context.Context, err error) error {
 	if cause := context.Cause(ctx); cause != nil && !errors.Is(err, cause) {
 		return fmt.Errorf("%w: %w", cause, err)
 	}

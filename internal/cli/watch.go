@@ -20,7 +20,7 @@ import (
 // reconnectDelay is the pause before a broken watch or log stream is opened again.
 const reconnectDelay = time.Second
 
-// silentFailures is how many tries in a row may fail before the user hears of it.
+// silentFailures is how many tries in a row may fail before a warning is printed.
 const silentFailures = 2
 
 func pause(ctx context.Context) bool {
@@ -35,8 +35,8 @@ func pause(ctx context.Context) bool {
 // denied reports whether trying again cannot help.
 func denied(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }
 
-// watchOne yields every version of the one object that the options select, and nil while there is none. It outlasts
-// broken connections and restarts of the API server, warns when one lasts, and ends with the context or with an error for a denial.
+// watchOne yields every version of the one object that the options select, and nil while there is none. It reconnects
+// after errors, and warns if they persist. It ends when the context does, or with an error if access is denied.
 func (c *cluster) watchOne(ctx context.Context, newList func() client.ObjectList, options ...client.ListOption) iter.Seq2[client.Object, error] {
 	options = append(options, client.InNamespace(c.namespace))
 	return func(yield func(client.Object, error) bool) {
@@ -91,31 +91,31 @@ func (c *cluster) listAndWatch(ctx context.Context, list client.ObjectList, opti
 	return true, nil
 }
 
-// sighting is a version of a resource, or why there will be no more.
-type sighting struct {
+// resourceEvent is a new version of a resource, or the error that ended the watch.
+type resourceEvent struct {
 	resource resource
 	err      error
 }
 
-func (c *cluster) watchResource(ctx context.Context, r resource) iter.Seq[sighting] {
-	return func(yield func(sighting) bool) {
+func (c *cluster) watchResource(ctx context.Context, r resource) iter.Seq[resourceEvent] {
+	return func(yield func(resourceEvent) bool) {
 		for object, err := range c.watchOne(ctx, r.kind.newList, client.MatchingFields{"metadata.name": r.name}) {
 			if err == nil && (object == nil || object.GetUID() != r.GetUID()) {
 				err = fmt.Errorf("%s was deleted", r.target)
 			}
 			if err != nil {
-				yield(sighting{err: err})
+				yield(resourceEvent{err: err})
 				return
 			}
-			if !yield(sighting{resource: resourceOf(r.kind, object)}) {
+			if !yield(resourceEvent{resource: resourceOf(r.kind, object)}) {
 				return
 			}
 		}
 	}
 }
 
-// podSighting is a version of a resource's leading pod, nil while there is none, or why there will be no more.
-type podSighting struct {
+// podEvent is a new version of a resource's lead pod (nil while there is none), or the error that ended the watch.
+type podEvent struct {
 	pod *corev1.Pod
 	err error
 }
@@ -126,19 +126,19 @@ func leadPodOf(r resource) client.MatchingLabels {
 	return client.MatchingLabels(selector)
 }
 
-func (c *cluster) watchLeadPod(ctx context.Context, r resource) iter.Seq[podSighting] {
-	return func(yield func(podSighting) bool) {
+func (c *cluster) watchLeadPod(ctx context.Context, r resource) iter.Seq[podEvent] {
+	return func(yield func(podEvent) bool) {
 		for object, err := range c.watchOne(ctx, func() client.ObjectList { return &corev1.PodList{} }, leadPodOf(r)) {
 			pod, _ := object.(*corev1.Pod)
-			if !yield(podSighting{pod, err}) {
+			if !yield(podEvent{pod, err}) {
 				return
 			}
 		}
 	}
 }
 
-// feed runs a watch in the background, so that several can be waited for at once.
-func feed[T any](ctx context.Context, values iter.Seq[T]) <-chan T {
+// toChannel runs a watch in the background, so that several can be waited for at once.
+func toChannel[T any](ctx context.Context, values iter.Seq[T]) <-chan T {
 	out := make(chan T)
 	go func() {
 		for value := range values {

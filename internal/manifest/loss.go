@@ -9,9 +9,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// refuseSilentLoss finds what the converter would drop: text after the document's value, and a key that
-// replaces an earlier one. Its own strict mode cannot serve, as it refuses to override a key from an anchor.
-func refuseSilentLoss(document []byte) error {
+// checkNothingIsDropped refuses what the YAML converter would silently drop: text after the document's value, and
+// duplicate keys. The converter's strict mode is no use here, because it also refuses to override a key from an anchor.
+func checkNothingIsDropped(document []byte) error {
 	for decoder := yaml.NewDecoder(bytes.NewReader(document)); ; {
 		var root yaml.Node
 		err := decoder.Decode(&root)

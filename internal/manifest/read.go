@@ -151,7 +151,7 @@ func convertYAML(lines []string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return converted, refuseSilentLoss(document.Bytes())
+	return converted, checkNothingIsDropped(document.Bytes())
 }
 
 // explainYAML counts lines from the start of the file, and names the usual causes that the parser cannot.

@@ -35,7 +35,7 @@ const (
 	instancesKey    = "spark.executor.instances"
 	dynamicPrefix   = "spark.dynamicAllocation."
 	streamingPrefix = "spark.streaming.dynamicAllocation."
-	// pendingBeyondFloor bounds the gated pods of a job that wants far more than its queue has.
+	// pendingBeyondFloor limits how many gated executors a job creates beyond its floor.
 	pendingBeyondFloor = 32
 )
 

@@ -77,7 +77,7 @@ func (b *builder) originOfAmount(role *role, violation limits.Violation) *field.
 	return nil
 }
 
-// largestMemoryOrigin picks, from all that adds up to a container's memory, the part most likely to be a slip.
+// largestMemoryOrigin returns the field of the largest part of a container's memory, which is most likely the mistake.
 func (b *builder) largestMemoryOrigin(role *role) *field.Path {
 	var from *field.Path
 	var largest int64

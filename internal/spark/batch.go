@@ -120,7 +120,7 @@ func (r *resolver) declareTaskGroups(options *v1beta2.BatchSchedulerConfiguratio
 			Name: "spark-" + role.name, MinMember: 1, MinResource: role.requests(),
 			NodeSelector: role.pod.Spec.NodeSelector, Tolerations: role.pod.Spec.Tolerations, Affinity: role.pod.Spec.Affinity,
 			TopologySpreadConstraints: role.pod.Spec.TopologySpreadConstraints,
-			// Placeholder pods get these labels, and must not pass for Spark's.
+			// Placeholder pods get these labels, and must not be mistaken for Spark's pods.
 			Labels: inheritedLabels(role.pod.Labels),
 		}
 		if role == r.executor {

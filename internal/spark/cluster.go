@@ -34,14 +34,14 @@ type ClusterPlan struct {
 	Properties map[string]string
 	Workers    WorkerBounds
 
-	// Standing are the objects that cost no quota, and stay while the cluster is stopped: the ConfigMap,
+	// Persistent are the objects that cost no quota, and stay while the cluster is stopped: the ConfigMap,
 	// the Services and the network policies.
-	Standing []client.Object
+	Persistent []client.Object
 	// Master and Worker have the Spark container first. Their templates carry stoker.SpecHashAnnotation,
 	// which changes whenever the pods must be replaced.
 	Master, Worker *appsv1.StatefulSet
-	// Attending are the autoscaler and the disruption budget, if any, which go with the workers' StatefulSet.
-	Attending []client.Object
+	// PerRun are the autoscaler and the disruption budget, if any. They are created and deleted with the workers' StatefulSet.
+	PerRun []client.Object
 }
 
 // WorkerBounds says how many workers a cluster has.
@@ -119,8 +119,8 @@ func (c *clusterResolver) resolveCluster() {
 	if size := len(configMap.Data[PropertiesKey]); size > maxConfSize {
 		c.refuse(specPath.Child("sparkConf"), "comes to %d bytes, and must be at most %d to fit in a ConfigMap", size, maxConfSize)
 	}
-	plan.Standing = []client.Object{configMap, masterService, workerService, c.networkPolicy(c.master), c.networkPolicy(c.worker)}
-	plan.Attending = append(c.autoscaler(), c.disruptionBudget()...)
+	plan.Persistent = []client.Object{configMap, masterService, workerService, c.networkPolicy(c.master), c.networkPolicy(c.worker)}
+	plan.PerRun = append(c.autoscaler(), c.disruptionBudget()...)
 }
 
 // clusterKubernetesKeys are those of Spark's Kubernetes backend that mean something for a standalone cluster's pods.

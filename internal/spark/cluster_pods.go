@@ -67,10 +67,10 @@ func (c *clusterResolver) loadDaemon(name string, given *apachev1.RoleSpec) *dae
 	d.container.Name = name
 	if chosen >= 0 {
 		d.container = spec.Containers[chosen]
-		c.noteMounts(d.role, d.containerPath, d.container.VolumeMounts)
+		c.recordMounts(d.role, d.containerPath, d.container.VolumeMounts)
 		spec.Containers = slices.Delete(spec.Containers, chosen, chosen+1)
 	}
-	c.dropForeignDaemonFields(d)
+	c.dropManagedDaemonFields(d)
 	return d
 }
 
@@ -82,8 +82,8 @@ func (c *clusterResolver) checkDaemonSidecar(d *daemon, path *field.Path, contai
 	c.checkTemplateContainer(d.role, path, container, names)
 }
 
-// dropForeignDaemonFields removes what Stoker must decide.
-func (c *clusterResolver) dropForeignDaemonFields(d *daemon) {
+// dropManagedDaemonFields removes the fields that Stoker sets itself, with a warning.
+func (c *clusterResolver) dropManagedDaemonFields(d *daemon) {
 	set, spec, path := &d.set, &d.pod.Spec, d.path.Child("template", "spec")
 	for _, ignored := range []struct {
 		given bool
@@ -106,9 +106,9 @@ func (c *clusterResolver) dropForeignDaemonFields(d *daemon) {
 	}
 	d.container.Command, d.container.Args = nil, nil
 
-	// The rest is as for a driver, but for the restart policy.
+	// The other rules are a driver's, except for the restart policy.
 	spec.RestartPolicy = ""
-	c.dropForeignTemplateFields(d.role, d.path.Child("template"))
+	c.dropManagedTemplateFields(d.role, d.path.Child("template"))
 	spec.RestartPolicy = corev1.RestartPolicyAlways
 }
 
@@ -130,7 +130,7 @@ func (c *clusterResolver) prepareDaemon(d *daemon, configMap string) {
 	for _, port := range d.ports {
 		c.addPort(d.role, d.containerPath.Child("ports"), corev1.ContainerPort{Name: port.name, ContainerPort: port.number, Protocol: corev1.ProtocolTCP})
 	}
-	probeListening(container, d.ports[0].number)
+	addTCPProbes(container, d.ports[0].number)
 	// A Service named spark-master would set SPARK_MASTER_PORT to a URL, on which Spark dies.
 	spec.EnableServiceLinks = cmp.Or(spec.EnableServiceLinks, new(false))
 
@@ -176,7 +176,7 @@ func (c *clusterResolver) resolveDaemonResources(d *daemon) {
 func (c *clusterResolver) launchMaster() {
 	d := c.master
 	if envIndex(d.container.Env, "SPARK_DAEMON_MEMORY") < 0 {
-		d.setEnv(corev1.EnvVar{Name: "SPARK_DAEMON_MEMORY", Value: formatSize(heapWithin(mebibytes(d.container.Resources.Requests[corev1.ResourceMemory])))})
+		d.setEnv(corev1.EnvVar{Name: "SPARK_DAEMON_MEMORY", Value: formatSize(maxHeapFor(mebibytes(d.container.Resources.Requests[corev1.ResourceMemory])))})
 	}
 	d.container.Args = []string{
 		sparkClass, "org.apache.spark.deploy.master.Master",
@@ -190,8 +190,8 @@ func (c *clusterResolver) launchWorker() {
 	d := c.worker
 	requests := d.container.Resources.Requests
 	cores := int64(min(max(requests.Cpu().AsApproximateFloat64(), 1), math.MaxInt32))
-	cores = c.lowered(d, "SPARK_WORKER_CORES", cores, func(text string) (int64, error) { return strconv.ParseInt(text, 10, 32) })
-	memory := c.lowered(d, "SPARK_WORKER_MEMORY", heapWithin(mebibytes(*requests.Memory())), func(text string) (int64, error) { return parseSize(text, 1) })
+	cores = c.workerOffer(d, "SPARK_WORKER_CORES", cores, func(text string) (int64, error) { return strconv.ParseInt(text, 10, 32) })
+	memory := c.workerOffer(d, "SPARK_WORKER_MEMORY", maxHeapFor(mebibytes(*requests.Memory())), func(text string) (int64, error) { return parseSize(text, 1) })
 	if memory < minHeap {
 		c.warn(d.containerPath.Child("resources", "requests").Key("memory"), "leaves %dm to offer, and an executor needs at least %dm", memory, minHeap)
 	}
@@ -209,8 +209,8 @@ func (c *clusterResolver) launchWorker() {
 	}
 }
 
-// lowered lets one of Spark's variables make a worker offer less than it requested, but never more.
-func (c *clusterResolver) lowered(d *daemon, variable string, most int64, parse func(string) (int64, error)) int64 {
+// workerOffer returns what a worker offers to Spark: most, unless the environment variable sets a lower value.
+func (c *clusterResolver) workerOffer(d *daemon, variable string, most int64, parse func(string) (int64, error)) int64 {
 	at := envIndex(d.container.Env, variable)
 	if at < 0 {
 		return most

@@ -61,10 +61,10 @@ func TestClusterDefaults(t *testing.T) {
 	}
 	equal(t, "worker args", strings.Join(plan.Worker.Spec.Template.Spec.Containers[0].Args, " "), "/opt/spark/bin/spark-class org.apache.spark.deploy.worker.Worker "+
 		"--cores 1 --memory 1024m --webui-port 8081 --properties-file /opt/spark/cluster-conf/spark.properties spark://etl-master-svc.jobs.svc:7077")
-	if file := plan.Standing[0].(*corev1.ConfigMap).Data[PropertiesKey]; !strings.Contains(file, "spark.authenticate.secret=hunter2 $(id)\n") {
+	if file := plan.Persistent[0].(*corev1.ConfigMap).Data[PropertiesKey]; !strings.Contains(file, "spark.authenticate.secret=hunter2 $(id)\n") {
 		t.Errorf("the properties lack the secret: %s", file)
 	}
-	equalYAML(t, "the master's policy", plan.Standing[3].(*networkingv1.NetworkPolicy).Spec.Ingress, `
+	equalYAML(t, "the master's policy", plan.Persistent[3].(*networkingv1.NetworkPolicy).Spec.Ingress, `
 - from:
   - podSelector: {matchLabels: {spark.operator/spark-cluster-name: etl}}
   - podSelector: {matchExpressions: [{key: spark-role, operator: In, values: [driver, connect-server]}]}
@@ -100,7 +100,7 @@ func TestWorkerBounds(t *testing.T) {
 		plan := clusterPlan(t, `clusterTolerations: {instanceConfig: {`+config+`}}`)
 		equal(t, config, plan.Workers, tc.bounds)
 		var names []string
-		for _, object := range plan.Attending {
+		for _, object := range plan.PerRun {
 			names = append(names, object.GetName())
 			if autoscaler, ok := object.(*autoscalingv2.HorizontalPodAutoscaler); ok {
 				equal(t, config+": the autoscaler's bounds", []int32{*autoscaler.Spec.MinReplicas, autoscaler.Spec.MaxReplicas}, []int32{tc.bounds.Min, tc.bounds.Max})
@@ -118,7 +118,7 @@ func TestClusterRESTIsShutUnlessConfigured(t *testing.T) {
 	} {
 		plan := clusterPlan(t, `sparkConf: {`+conf+`}`)
 		equal(t, conf, plan.Properties["spark.master.rest.enabled"], fmt.Sprint(open))
-		equal(t, conf+": the Service", slices.ContainsFunc(plan.Standing[1].(*corev1.Service).Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == 6066 }), open)
+		equal(t, conf+": the Service", slices.ContainsFunc(plan.Persistent[1].(*corev1.Service).Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == 6066 }), open)
 	}
 }
 
@@ -151,7 +151,7 @@ func TestClusterKeepsWhatUsersAdd(t *testing.T) {
 	equal(t, "escalation", []*bool{pod.Spec.Containers[0].SecurityContext.AllowPrivilegeEscalation, pod.Spec.Containers[1].SecurityContext.AllowPrivilegeEscalation}, []*bool{new(false), nil})
 	equal(t, "label", pod.Labels["team"], "a")
 	equal(t, "scratch", envValue(pod.Spec.Containers[0], envLocalDirs), "/scratch")
-	equal(t, "a load balancer's cluster IP", plan.Standing[1].(*corev1.Service).Spec.ClusterIP, "")
+	equal(t, "a load balancer's cluster IP", plan.Persistent[1].(*corev1.Service).Spec.ClusterIP, "")
 }
 
 func TestClusterWarnings(t *testing.T) {

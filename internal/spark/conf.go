@@ -16,7 +16,7 @@ import (
 // k8s starts the keys of Spark's Kubernetes backend.
 const k8s = "spark.kubernetes."
 
-// conf is a set of Spark properties that remembers which field each came from, so that a complaint names
+// conf is a set of Spark properties that remembers which field each came from, so that an error names
 // what the user wrote. Its typed getters rewrite a value in the one spelling that every Spark accepts.
 type conf struct {
 	*findings
@@ -51,12 +51,12 @@ func (c *conf) origin(key string) *field.Path {
 	return specPath.Child("sparkConf").Key(key)
 }
 
-// put sets a key without a word about what it replaces.
+// put sets a key, with no warning if that overrides a value.
 func (c *conf) put(key, value string, from *field.Path) {
 	c.values[key], c.origins[key] = value, from
 }
 
-// set sets a key from a field that wins over sparkConf. A nil path stands for Stoker itself.
+// set sets a key from a field that overrides sparkConf, and warns if it does. A nil path means that Stoker sets the key.
 func (c *conf) set(key, value string, from *field.Path) {
 	if loser := c.origins[key]; loser != nil && c.get(key) != strings.TrimSpace(value) {
 		if from == nil {
@@ -87,8 +87,8 @@ func (c *conf) setAll(prefix string, values map[string]string, from *field.Path)
 	}
 }
 
-// offer sets a key from a field that sparkConf wins over.
-func (c *conf) offer(key, value string, from *field.Path) {
+// setUnlessInConf sets a key from a field, unless sparkConf sets it too.
+func (c *conf) setUnlessInConf(key, value string, from *field.Path) {
 	switch existing := c.get(key); {
 	case value == "":
 	case existing == "":

@@ -194,7 +194,7 @@ func (r *resolver) resolveClaim(role *role, volume confVolume, index int) string
 	if create || perExecutor {
 		r.plan.newClaims = append(r.plan.newClaims, name)
 	}
-	// An executor's name is a stand-in: the driver names and creates each one's claim.
+	// For executors the name is a placeholder: the driver names and creates each executor's claim.
 	if r.checkName(from, name) && create && role != r.executor {
 		labels := merged(r.labels(isReservedLabel, volume.metadata("label.")), map[string]string{stoker.ApplicationIDLabel: r.plan.ApplicationID})
 		r.plan.before = append(r.plan.before, &corev1.PersistentVolumeClaim{

@@ -135,7 +135,7 @@ func (r *resolver) resolveServer() {
 	if port == 0 {
 		r.invalid(r.conf.origin(connectPortKey), "0", "clients need a fixed port")
 	}
-	probeListening(server, port)
+	addTCPProbes(server, port)
 
 	r.plan.Driver.Labels[stoker.RoleLabel] = v1alpha1.RoleServer
 	for _, object := range r.plan.before {
@@ -157,7 +157,7 @@ func (r *resolver) takeServerResources() corev1.ResourceRequirements {
 		server.spec.CoreRequest = new(cpu.AsDec().String())
 	}
 	if memory, given := requested(asked, corev1.ResourceMemory); given && text(server.spec.Memory) == "" && r.spec.SparkConf[server.sparkKey("memory")] == "" {
-		if heap := heapWithin(mebibytes(memory)); heap >= minHeap && heap < defaultHeap {
+		if heap := maxHeapFor(mebibytes(memory)); heap >= minHeap && heap < defaultHeap {
 			server.spec.Memory = new(formatSize(heap))
 		}
 	}

@@ -21,11 +21,11 @@ const (
 func (r *resolver) resolveImages() {
 	image, imagePath := text(r.spec.Image), specPath.Child("image")
 	r.conf.setIfGiven(imageKey, image, imagePath)
-	r.conf.offer(pullPolicyKey, text(r.spec.ImagePullPolicy), specPath.Child("imagePullPolicy"))
-	r.conf.offer(pullSecretsKey, joinList(r.spec.ImagePullSecrets), specPath.Child("imagePullSecrets"))
-	// Spark has one pull policy for both roles. A template's counts if nothing else is said.
+	r.conf.setUnlessInConf(pullPolicyKey, text(r.spec.ImagePullPolicy), specPath.Child("imagePullPolicy"))
+	r.conf.setUnlessInConf(pullSecretsKey, joinList(r.spec.ImagePullSecrets), specPath.Child("imagePullSecrets"))
+	// Spark has one pull policy for both roles. A template's is used only if no field or key sets one.
 	for _, role := range r.roles() {
-		r.conf.offer(pullPolicyKey, string(role.container.ImagePullPolicy), role.containerPath.Child("imagePullPolicy"))
+		r.conf.setUnlessInConf(pullPolicyKey, string(role.container.ImagePullPolicy), role.containerPath.Child("imagePullPolicy"))
 	}
 	policy := cmp.Or(choice(r.conf, pullPolicyKey, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever), corev1.PullIfNotPresent)
 
@@ -68,7 +68,7 @@ func choice[T ~string](c *conf, key string, values ...T) T {
 	return value
 }
 
-// pick returns the one of values that given spells in any letter case, or "" if given is blank.
+// pick returns the entry of values that equals given, ignoring case, or "" if given is blank.
 func pick[T ~string](f *findings, path *field.Path, given string, values ...T) T {
 	given = strings.TrimSpace(given)
 	for _, value := range values {
@@ -135,7 +135,7 @@ func (r *resolver) applyPodFields(role *role) {
 			pod.HostAliases = append(pod.HostAliases, alias)
 		}
 	}
-	r.warnOfPlainSidecars(role)
+	r.warnAboutPlainSidecars(role)
 	pod.Containers = r.addContainers(role, role.path.Child("sidecars"), pod.Containers, fields.Sidecars)
 	pod.InitContainers = r.addContainers(role, role.path.Child("initContainers"), pod.InitContainers, fields.InitContainers)
 	moveNativeSidecars(pod)
@@ -163,7 +163,7 @@ func (r *resolver) addContainers(role *role, path *field.Path, list, added []cor
 	return list
 }
 
-// checkContainer catches the common slips here, since a refused executor pod shows only in the driver's log.
+// checkContainer catches common mistakes early, because a refused executor pod shows only in the driver's log.
 func (b *builder) checkContainer(role *role, path *field.Path, container corev1.Container, names sets.Set[string]) {
 	if b.check(path.Child("name"), container.Name, validation.IsDNS1123Label(container.Name)) && names.Has(container.Name) {
 		b.invalid(path.Child("name"), container.Name, "the pod already has a container with this name")
@@ -172,7 +172,7 @@ func (b *builder) checkContainer(role *role, path *field.Path, container corev1.
 	if strings.TrimSpace(container.Image) == "" {
 		b.require(path.Child("image"), "only the Spark container gets its image from spec.image")
 	}
-	b.noteMounts(role, path, container.VolumeMounts)
+	b.recordMounts(role, path, container.VolumeMounts)
 	for i, device := range container.VolumeDevices {
 		role.mountOrigins[device.Name] = path.Child("volumeDevices").Index(i).Child("name")
 	}

@@ -16,7 +16,7 @@ const maxPodNamePrefix = 237
 
 var podNamePrefixPattern = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
 
-// prepareExecutor writes the keys without which some version of Spark would undo part of the template.
+// prepareExecutor sets the keys that stop some versions of Spark from overriding parts of the template.
 func (r *resolver) prepareExecutor() {
 	executor := r.executor
 	r.conf.put(executor.key("podTemplateFile"), templateDir+"/"+ExecutorTemplateKey, nil)
@@ -68,7 +68,7 @@ func (r *resolver) finishExecutor() {
 	}
 	r.plan.Executor = executor.assemble()
 
-	// Spark appends these without looking, and a second copy would make the pod invalid.
+	// Spark appends these unconditionally, and a duplicate would make the pod invalid.
 	template := executor.assemble()
 	spec, container := &template.Spec, &template.Spec.Containers[0]
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return executor.volumesFromConf[v.Name] != "" })
@@ -80,7 +80,7 @@ func (r *resolver) finishExecutor() {
 	r.plan.executorTemplate = template
 }
 
-// mountedBySpark tells the mount that the configuration describes from any other of the same volume.
+// mountedBySpark reports whether this is the mount that the configuration describes, and not another of the same volume.
 func (r *resolver) mountedBySpark(mount corev1.VolumeMount) bool {
 	dir, ok := r.executor.volumesFromConf[mount.Name]
 	return ok && dir == mount.MountPath

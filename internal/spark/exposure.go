@@ -68,7 +68,7 @@ func (r *resolver) exposeUI(target int32) {
 	}
 	address, err := r.ingressURL(r.opts.IngressURLFormat)
 	if err != nil {
-		// The job can run without its Ingress, and its author cannot mend the operator's flag.
+		// Only warn: the job can run without its Ingress, and its author cannot fix the operator's flag.
 		r.warn(path, "the UI gets no Ingress, because the operator's --ingress-url-format %v", err)
 		return
 	}

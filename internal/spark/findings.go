@@ -30,7 +30,7 @@ var (
 	namePath = field.NewPath("metadata", "name")
 )
 
-// Warning names a field that is safely ignored, or that does less than it seems to.
+// Warning names a field that is ignored, wholly or in part.
 type Warning struct{ Path, Message string }
 
 func (w Warning) String() string { return w.Path + ": " + w.Message }
@@ -43,14 +43,14 @@ type findings struct {
 
 func (f *findings) add(err *field.Error) {
 	if len(f.errs) < maxCollected {
-		err.Field, err.Detail = clip(err.Field, maxCollectedLength), clip(err.Detail, maxCollectedLength)
+		err.Field, err.Detail = truncate(err.Field, maxCollectedLength), truncate(err.Detail, maxCollectedLength)
 		f.errs = append(f.errs, err)
 	}
 }
 
 func (f *findings) warn(path *field.Path, format string, args ...any) {
 	if len(f.warnings) < maxCollected {
-		f.warnings = append(f.warnings, Warning{clip(path.String(), maxCollectedLength), clip(fmt.Sprintf(format, args...), maxCollectedLength)})
+		f.warnings = append(f.warnings, Warning{truncate(path.String(), maxCollectedLength), truncate(fmt.Sprintf(format, args...), maxCollectedLength)})
 	}
 }
 
@@ -64,7 +64,7 @@ func (f *findings) require(path *field.Path, format string, args ...any) {
 }
 
 func (f *findings) invalid(path *field.Path, value, format string, args ...any) {
-	f.add(field.Invalid(path, clip(value, maxCollectedLength), fmt.Sprintf(format, args...)))
+	f.add(field.Invalid(path, truncate(value, maxCollectedLength), fmt.Sprintf(format, args...)))
 }
 
 // check reports the result of one of Kubernetes' validation functions, and says whether it passed.
@@ -100,11 +100,11 @@ func (f *findings) report(spec any) (field.ErrorList, []Warning) {
 		}
 		seen[err.Error()] = true
 		if value, ok := err.BadValue.(string); ok {
-			if err.BadValue = clip(redactor.Text(value), maxValueLength); redact.IsSecretKey(confKeyOf(err.Field)) {
+			if err.BadValue = truncate(redactor.Text(value), maxValueLength); redact.IsSecretKey(confKeyOf(err.Field)) {
 				err.BadValue = field.OmitValueType{}
 			}
 		}
-		err.Field, err.Detail = clip(err.Field, maxPathLength), clip(redactor.Text(err.Detail), maxMessageLength)
+		err.Field, err.Detail = truncate(err.Field, maxPathLength), truncate(redactor.Text(err.Detail), maxMessageLength)
 		errs = append(errs, err)
 	}
 	for _, warning := range f.warnings {
@@ -116,7 +116,7 @@ func (f *findings) report(spec any) (field.ErrorList, []Warning) {
 			warnings = append(warnings, Warning{Path: specPath.String(), Message: "further warnings are left out"})
 			break
 		}
-		warnings = append(warnings, Warning{clip(warning.Path, maxPathLength), clip(redactor.Text(warning.Message), maxMessageLength)})
+		warnings = append(warnings, Warning{truncate(warning.Path, maxPathLength), truncate(redactor.Text(warning.Message), maxMessageLength)})
 	}
 	return errs, warnings
 }
@@ -127,7 +127,7 @@ func confKeyOf(path string) string {
 	return key
 }
 
-func clip(text string, limit int) string {
+func truncate(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}

@@ -36,14 +36,14 @@ func IsTrackingLabel(key string) bool {
 	})
 }
 
-// isQuotaKey reports whether a key could pass a pod off as one that has quota, or have Kueue charge it twice.
+// isQuotaKey reports whether a key could make a pod look admitted, or make Kueue charge it twice.
 func isQuotaKey(key string) bool {
 	return strings.HasPrefix(key, stoker.Prefix) || strings.HasPrefix(key, kueuePrefix)
 }
 
 func isReservedLabel(key string) bool { return isQuotaKey(key) || slices.Contains(reservedLabels, key) }
 
-// isReservedAnnotation spares the annotations by which a pod asks Kueue for a topology.
+// isReservedAnnotation reports whether users may not set an annotation. Kueue's topology requests are allowed.
 func isReservedAnnotation(key string) bool {
 	return isQuotaKey(key) && !strings.HasPrefix(key, kueuePrefix+"podset-")
 }
@@ -94,7 +94,7 @@ func (f *findings) labels(reserved func(string) bool, entries ...[]entry) map[st
 	return merged(labels)
 }
 
-// annotations is labels for annotations.
+// annotations does for annotations what labels does for labels.
 func (f *findings) annotations(entries ...[]entry) map[string]string {
 	annotations := map[string]string{}
 	size := 0
@@ -114,7 +114,7 @@ func (f *findings) annotations(entries ...[]entry) map[string]string {
 
 func (r *resolver) resolveMetadata(role *role) {
 	labelPrefix, annotationPrefix := role.key("label."), role.key("annotation.")
-	// Labels of the application rise over sparkConf, and give way to the role's without a warning.
+	// The resource's labels override sparkConf. The role's labels override them in turn, without a warning.
 	for key, value := range inheritedLabels(r.meta.Labels) {
 		if _, own := role.spec.Labels[key]; !own {
 			r.conf.put(labelPrefix+key, value, field.NewPath("metadata", "labels").Key(key))
@@ -142,7 +142,7 @@ func (r *resolver) resolveMetadata(role *role) {
 }
 
 // podEntries reads a role's labels or annotations from the configuration, with Spark's placeholders filled in.
-// Reserved ones leave the configuration, or Spark would put them on executors after all.
+// It removes reserved ones from the configuration, because Spark would otherwise put them on executors.
 func (r *resolver) podEntries(role *role, prefix string, reserved func(string) bool) []entry {
 	executorID := ""
 	if role == r.executor {

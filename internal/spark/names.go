@@ -24,7 +24,7 @@ const (
 
 const driverPodNameKey = k8s + "driver.pod.name"
 
-// SubmissionID identifies one attempt. It is a pure function, so that a repeated pass finds its own objects.
+// SubmissionID identifies one attempt. It is deterministic, so that a repeated reconcile finds the objects it created.
 func SubmissionID(uid types.UID, run int32) string {
 	return uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "%s%s/%d", stoker.Prefix, uid, run)).String()
 }
@@ -57,7 +57,7 @@ func dnsLabel(name string) string {
 	return name
 }
 
-func cutLabel(label string, length int) string {
+func truncateLabel(label string, length int) string {
 	return strings.TrimRight(label[:min(len(label), length)], "-")
 }
 
@@ -82,5 +82,5 @@ func volumeName(name, suffix string) string {
 	}
 	hash := sha256.Sum256([]byte(name))
 	tail := fmt.Sprintf("-%x-%s", hash[:4], suffix)
-	return cutLabel(strings.ReplaceAll(name, ".", "-"), validation.DNS1123LabelMaxLength-len(tail)) + tail
+	return truncateLabel(strings.ReplaceAll(name, ".", "-"), validation.DNS1123LabelMaxLength-len(tail)) + tail
 }

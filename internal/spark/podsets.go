@@ -12,7 +12,7 @@ import (
 // ServerPodSet names the pod set of a Spark Connect server.
 const ServerPodSet = "server"
 
-// PodSet is a number of like pods that a queue reserves together with the others.
+// PodSet is a number of identical pods, as one entry of a Workload's podSets.
 type PodSet struct {
 	Name  string
 	Count int32

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// exposePort makes a Service lead to one of Spark's ports, keeping the ports that the user listed, and returns
-// the Service's number for it. An entry with Spark's name or number stands for Spark's.
+// exposePort adds one of Spark's ports to a Service, and returns the Service's port number. If one of the user's
+// ports matches it by name, port or targetPort, that entry is used instead.
 func (f *findings) exposePort(spec *corev1.ServiceSpec, path *field.Path, name, appProtocol string, target int32) int32 {
 	for i := range spec.Ports {
 		port := &spec.Ports[i]
@@ -38,8 +38,8 @@ func (f *findings) exposePort(spec *corev1.ServiceSpec, path *field.Path, name, 
 	return port.Port
 }
 
-// probeListening makes a container ready once it listens, unless the user has probes of their own.
-func probeListening(container *corev1.Container, port int32) {
+// addTCPProbes makes a container ready once it listens, unless the user has probes of their own.
+func addTCPProbes(container *corev1.Container, port int32) {
 	listens := corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(port)}}
 	if container.StartupProbe == nil {
 		// Ten minutes, since a server may first have packages to download.

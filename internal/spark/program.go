@@ -67,7 +67,7 @@ func (r *resolver) resolveProgram() program {
 	}
 
 	r.conf.set(k8s+"resource.type", string(p.language), nil)
-	r.conf.offer(k8s+"pyspark.pythonVersion", text(r.spec.PythonVersion), specPath.Child("pythonVersion"))
+	r.conf.setUnlessInConf(k8s+"pyspark.pythonVersion", text(r.spec.PythonVersion), specPath.Child("pythonVersion"))
 	if key := k8s + "pyspark.pythonVersion"; r.conf.get(key) == "2" {
 		r.warn(r.conf.origin(key), "has no effect: Spark supports only Python 3")
 	}

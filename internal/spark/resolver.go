@@ -108,5 +108,5 @@ func (r *resolver) roles() []*role { return []*role{r.driver, r.executor} }
 // attemptName names an object that belongs to this attempt alone.
 func (r *resolver) attemptName(suffix string) string {
 	suffix = fmt.Sprintf("-%s-%s", r.plan.SubmissionID[:8], suffix)
-	return cutLabel(dnsLabel(r.meta.Name), validation.DNS1035LabelMaxLength-len(suffix)) + suffix
+	return truncateLabel(dnsLabel(r.meta.Name), validation.DNS1035LabelMaxLength-len(suffix)) + suffix
 }

@@ -27,7 +27,7 @@ const (
 
 func (r *resolver) resolveResources(language language) {
 	// Executors get the larger factor of a script only through this key.
-	r.conf.offer(overheadFactorKey, text(r.spec.MemoryOverheadFactor), specPath.Child("memoryOverheadFactor"))
+	r.conf.setUnlessInConf(overheadFactorKey, text(r.spec.MemoryOverheadFactor), specPath.Child("memoryOverheadFactor"))
 	if language == languageJVM {
 		r.conf.setDefault(overheadFactorKey, "0.1")
 	} else {
@@ -79,7 +79,7 @@ func (c *conf) cpu(key string) (resource.Quantity, bool) {
 	if !c.given(key) {
 		return resource.Quantity{}, false
 	}
-	// Any other suffix is a slip: 500M would be five hundred million CPUs.
+	// Any other suffix is a mistake: 500M would be five hundred million CPUs.
 	value := strings.ToLower(strings.ReplaceAll(c.get(key), " ", ""))
 	quantity, err := stoker.ParseQuantity(value)
 	if err != nil || quantity.Sign() < 0 || strings.Trim(strings.TrimSuffix(value, "m"), "0123456789.") != "" || strings.Trim(value, ".m") == "" {

@@ -36,9 +36,9 @@ type role struct {
 	containerPath *field.Path
 	// templateContainers are the paths of the template's other containers, by name.
 	templateContainers map[string]*field.Path
-	// mountOrigins are the fields that asked for each volume, for a complaint if it does not exist.
+	// mountOrigins are the fields that mount each volume, for the error if it does not exist.
 	mountOrigins map[string]*field.Path
-	// mountIndex finds a mount of the Spark container by its path. Mounts are only appended, so it catches up on use.
+	// mountIndex finds a mount of the Spark container by its path. Mounts are only appended, so new ones are indexed lazily.
 	mountIndex    map[string]int
 	indexedMounts int
 	// Spark appends these volumes and variables to an executor by itself, so its template must not have them.

@@ -25,10 +25,10 @@ func moveNativeSidecars(pod *corev1.PodSpec) {
 	pod.Containers = slices.DeleteFunc(pod.Containers, isNativeSidecar)
 }
 
-// warnOfPlainSidecars names the containers that can fail the driver pod of a job that succeeded.
+// warnAboutPlainSidecars names the containers that can fail the driver pod of a job that succeeded.
 // Call it while the role's pod has only the template's containers.
-func (r *resolver) warnOfPlainSidecars(role *role) {
-	// No client judges an executor, or a server, by its pod's phase.
+func (r *resolver) warnAboutPlainSidecars(role *role) {
+	// Clients read the pod's phase only for an application's driver.
 	if role != r.driver || r.owner.Kind != v1beta2.SparkApplicationKind.Kind {
 		return
 	}

@@ -64,5 +64,5 @@ func mebibytes(quantity resource.Quantity) int64 {
 	return quantity.Value() / mebibyte
 }
 
-// heapWithin is the largest heap that fits in so many MiB together with Spark's default overhead.
-func heapWithin(total int64) int64 { return min(total-minOverhead, total*10/11) }
+// maxHeapFor is the largest heap that fits in so many MiB together with Spark's default overhead.
+func maxHeapFor(total int64) int64 { return min(total-minOverhead, total*10/11) }

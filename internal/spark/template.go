@@ -24,15 +24,15 @@ func (r *resolver) loadTemplates() {
 		}
 		role.pod = template
 		r.checkVolumeNames(path.Child("spec", "volumes"), template.Spec.Volumes)
-		r.dropForeignTemplateFields(role, path)
+		r.dropManagedTemplateFields(role, path)
 		r.takeSparkContainer(role, path.Child("spec"))
-		// Later steps compute with the template's amounts, and could no longer tell them from the other fields'.
+		// Check the template's amounts now. Later steps merge them with other fields, and could not name their origin.
 		r.checkAmounts(role, new(role.assemble().Spec), 1, role.path)
 	}
 }
 
-// dropForeignTemplateFields removes what Spark or Stoker must decide.
-func (b *builder) dropForeignTemplateFields(role *role, path *field.Path) {
+// dropManagedTemplateFields removes the fields that Spark or Stoker sets itself, with a warning.
+func (b *builder) dropManagedTemplateFields(role *role, path *field.Path) {
 	meta, spec := role.pod.ObjectMeta, &role.pod.Spec
 	role.pod.ObjectMeta = metav1.ObjectMeta{Labels: meta.Labels, Annotations: meta.Annotations}
 	for _, ignored := range []struct {
@@ -81,7 +81,7 @@ func (r *resolver) takeSparkContainer(role *role, path *field.Path) {
 	names := sets.New(role.containerName())
 	for i, container := range spec.Containers {
 		if i == chosen {
-			r.noteMounts(role, role.containerPath, container.VolumeMounts)
+			r.recordMounts(role, role.containerPath, container.VolumeMounts)
 		} else {
 			r.checkTemplateContainer(role, path.Child("containers").Index(i), container, names)
 		}

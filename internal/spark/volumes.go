@@ -38,8 +38,8 @@ func (r *resolver) resolveVolumes(role *role) {
 	r.resolveLocalDirs(role)
 }
 
-// noteMounts checks the mounts of a container that the user wrote, and remembers which volumes they need.
-func (b *builder) noteMounts(role *role, container *field.Path, mounts []corev1.VolumeMount) {
+// recordMounts checks the mounts of a container that the user wrote, and remembers which volumes they need.
+func (b *builder) recordMounts(role *role, container *field.Path, mounts []corev1.VolumeMount) {
 	taken := map[string]bool{"": true}
 	for i, mount := range mounts {
 		from := container.Child("volumeMounts").Index(i)
@@ -119,7 +119,7 @@ func (r *role) mountAt(dir string) *corev1.VolumeMount {
 	return nil
 }
 
-// attach adds a volume to the pod and mounts it in the Spark container. A nil field stands for Stoker itself.
+// attach adds a volume to the pod and mounts it in the Spark container. from is nil for a volume that Stoker adds.
 func (b *builder) attach(role *role, from *field.Path, source corev1.VolumeSource, mount corev1.VolumeMount) {
 	volume := corev1.Volume{Name: mount.Name, VolumeSource: source}
 	if at := volumeIndex(role.pod.Spec.Volumes, volume.Name); at < 0 {
@@ -219,7 +219,7 @@ func (r *resolver) mountKerberos(role *role) {
 	}
 }
 
-// resolveLocalDirs gives Spark scratch space, unless the user has.
+// resolveLocalDirs gives Spark scratch space, unless the user has configured some.
 func (r *resolver) resolveLocalDirs(role *role) {
 	if len(role.localDirs()) == 0 {
 		dirs := r.conf.list(localDirKey)

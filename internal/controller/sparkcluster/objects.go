@@ -28,7 +28,7 @@ var roles = []string{apachev1.RoleMaster, apachev1.RoleWorker}
 // Stand implements longlived.Subject.
 func (c *cluster) Stand(ctx context.Context) error {
 	c.resource.Status.MasterURL = c.plan.MasterURL
-	return c.apply(ctx, c.plan.Standing)
+	return c.apply(ctx, c.plan.Persistent)
 }
 
 func (c *cluster) apply(ctx context.Context, objects []client.Object) error {
@@ -52,10 +52,10 @@ func (c *cluster) Converge(ctx context.Context) error {
 		return err
 	}
 	unwanted := func(child metav1.Object) bool {
-		return !slices.ContainsFunc(c.plan.Attending, func(wanted client.Object) bool { return wanted.GetName() == child.GetName() })
+		return !slices.ContainsFunc(c.plan.PerRun, func(wanted client.Object) bool { return wanted.GetName() == child.GetName() })
 	}
 	return errors.Join(
-		c.apply(ctx, c.plan.Attending),
+		c.apply(ctx, c.plan.PerRun),
 		c.Children.Sweep(ctx, unwanted, autoscalerKind, children.DisruptionBudget),
 		c.roll(ctx, master, worker),
 	)
