@@ -25,7 +25,8 @@ type change struct {
 }
 
 func newSuspend(config *kubeconfig) *cobra.Command {
-	return change{planSuspend, func(r resource) bool { return r.held() || r.kind.isApplication() && r.finished() }}.bind(config, &cobra.Command{
+	stopped := func(r resource) bool { return r.held() || r.kind.isApplication() && r.finished() }
+	return change{planSuspend, stopped}.bind(config, &cobra.Command{
 		Use:   "suspend (NAME... | -l SELECTOR | --all)",
 		Short: "Stop the pods and free the quota, or pause a schedule",
 		Long: `Stop the pods and free the quota, or pause a schedule.

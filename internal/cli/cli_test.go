@@ -129,7 +129,8 @@ func TestTheLineFollowsKueuesRules(t *testing.T) {
 
 func TestAmountsAndBars(t *testing.T) {
 	g, q := NewWithT(t), apiresource.MustParse
-	g.Expect(amounts(corev1.ResourceList{"nvidia.com/gpu": q("2"), "memory": q("4224Mi"), "cpu": q("2500m")})).To(Equal("2.5 cpu, 4.1Gi memory, 2 nvidia.com/gpu"))
+	g.Expect(amounts(corev1.ResourceList{"nvidia.com/gpu": q("2"), "memory": q("4224Mi"), "cpu": q("2500m")})).
+		To(Equal("2.5 cpu, 4.1Gi memory, 2 nvidia.com/gpu"))
 	for _, c := range []struct {
 		used, total string
 		filled      int
@@ -158,5 +159,6 @@ func TestProgressSaysNothingTwice(t *testing.T) {
 	show("QUEUED", "Preempted.", evicted)
 	show("SUCCEEDING", "Done.", evicted)
 	show("COMPLETED", "Done.", evicted)
-	NewWithT(t).Expect(out.String()).To(MatchRegexp(`^\S+ +QUEUED +Waiting.\n\S+ +QUEUED +No quota.\n\S+ +EVICTED +Preempted.\n\S+ +COMPLETED +Done.\n$`))
+	NewWithT(t).Expect(out.String()).To(MatchRegexp(
+		`^\S+ +QUEUED +Waiting.\n\S+ +QUEUED +No quota.\n\S+ +EVICTED +Preempted.\n\S+ +COMPLETED +Done.\n$`))
 }

@@ -22,7 +22,9 @@ func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc
 }
 
 // completeFromCluster looks up shell completions in the cluster. On any error it returns none.
-func (k *kubeconfig) completeFromCluster(cmd *cobra.Command, typed string, find func(context.Context, *cluster) []string) ([]string, cobra.ShellCompDirective) {
+func (k *kubeconfig) completeFromCluster(
+	cmd *cobra.Command, typed string, find func(context.Context, *cluster) []string,
+) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 	defer cancel()
 	k.overrides.Timeout = completionTimeout.String()
@@ -30,7 +32,8 @@ func (k *kubeconfig) completeFromCluster(cmd *cobra.Command, typed string, find 
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return slices.DeleteFunc(find(ctx, c), func(word string) bool { return !strings.HasPrefix(word, typed) }), cobra.ShellCompDirectiveNoFileComp
+	words := slices.DeleteFunc(find(ctx, c), func(word string) bool { return !strings.HasPrefix(word, typed) })
+	return words, cobra.ShellCompDirectiveNoFileComp
 }
 
 func (k *kubeconfig) completeName(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

@@ -119,7 +119,8 @@ func (f *follower) observe(r resource) {
 }
 
 func isBetweenAttempts(state v1beta2.ApplicationStateType) bool {
-	return state == v1beta2.StateNew || state == v1beta2.StateInvalidating || state == v1beta2.StatePendingRerun || state == v1beta2.StateResuming
+	return state == v1beta2.StateNew || state == v1beta2.StateInvalidating || state == v1beta2.StatePendingRerun ||
+		state == v1beta2.StateResuming
 }
 
 // noMoreLogs reports whether no further pod will start whose log should be printed.
@@ -150,7 +151,8 @@ func (f *follower) findLastPod(ctx context.Context) error {
 
 func (f *follower) startLog(ctx context.Context) {
 	pod := f.pod
-	if !f.sawCurrent || f.logsDenied || f.streaming != nil || pod == nil || !f.resource.owns(pod) || !hasLog(pod) || pod.UID == f.streamed || pod.UID == f.superseded {
+	if !f.sawCurrent || f.logsDenied || f.streaming != nil || pod == nil || !f.resource.owns(pod) || !hasLog(pod) ||
+		pod.UID == f.streamed || pod.UID == f.superseded {
 		return
 	}
 	options, done := f.options, make(chan error, 1)

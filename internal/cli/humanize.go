@@ -27,7 +27,8 @@ func count(n int, noun string) string {
 func amount(name corev1.ResourceName, quantity apiresource.Quantity) string {
 	value := quantity.AsApproximateFloat64()
 	rounded := func(scale float64) string { return strconv.FormatFloat(math.Round(value*scale)/scale, 'f', -1, 64) }
-	if name != corev1.ResourceMemory && name != corev1.ResourceEphemeralStorage && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+	if name != corev1.ResourceMemory && name != corev1.ResourceEphemeralStorage &&
+		!strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
 		return rounded(1000)
 	}
 	unit := ""

@@ -85,10 +85,12 @@ func (s *survey) report(namespace string) queueReport {
 		}
 	}
 	if s.quotaHidden {
-		report.Notes = append(report.Notes, "You may not read ClusterQueues, so the quota itself is not shown: only how much of it your LocalQueues use.")
+		report.Notes = append(report.Notes,
+			"You may not read ClusterQueues, so the quota itself is not shown: only how much of it your LocalQueues use.")
 	}
 	if s.onlyNamespace != "" && len(s.shown) > 0 {
-		report.Notes = append(report.Notes, fmt.Sprintf("You may see only the namespace %s. Jobs of other namespaces may hold quota, or be ahead in line.", s.onlyNamespace))
+		report.Notes = append(report.Notes,
+			fmt.Sprintf("You may see only the namespace %s. Jobs of other namespaces may hold quota, or be ahead in line.", s.onlyNamespace))
 	}
 	return report
 }
@@ -100,7 +102,8 @@ func (s *survey) describe(name, namespace string) queueView {
 			continue
 		}
 		view.LocalQueues = append(view.LocalQueues, qualified(local.Namespace, local.Name, namespace))
-		if active := meta.FindStatusCondition(local.Status.Conditions, kueueapi.LocalQueueActive); active != nil && active.Status == metav1.ConditionFalse {
+		active := meta.FindStatusCondition(local.Status.Conditions, kueueapi.LocalQueueActive)
+		if active != nil && active.Status == metav1.ConditionFalse {
 			view.Remarks = append(view.Remarks, fmt.Sprintf("LocalQueue %s is inactive: %s", local.Name, active.Message))
 		}
 		for _, flavor := range local.Status.FlavorsReservation {
@@ -118,7 +121,8 @@ func (s *survey) describe(name, namespace string) queueView {
 		return view
 	}
 	view.Cohort, view.Strategy = string(parent.Spec.CohortName), string(parent.Spec.QueueingStrategy)
-	if active := meta.FindStatusCondition(parent.Status.Conditions, kueueapi.ClusterQueueActive); active != nil && active.Status == metav1.ConditionFalse {
+	active := meta.FindStatusCondition(parent.Status.Conditions, kueueapi.ClusterQueueActive)
+	if active != nil && active.Status == metav1.ConditionFalse {
 		view.Remarks = []string{"The ClusterQueue is inactive: " + active.Message}
 	}
 	if scope := parent.Spec.AdmissionScope; scope != nil && scope.AdmissionMode == kueueapi.UsageBasedAdmissionFairSharing {

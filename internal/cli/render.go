@@ -165,7 +165,8 @@ func (r *renderer) render(ctx context.Context, k kind, document manifest.Documen
 
 	unknown, errs := r.schemas[k.Kind].Admit(ctx, object)
 	for _, path := range unknown {
-		result.Warnings = append(result.Warnings, finding{path, "is not a known field: kubectl refuses it, and for other clients the API server drops it"})
+		result.Warnings = append(result.Warnings,
+			finding{path, "is not a known field: kubectl refuses it, and for other clients the API server drops it"})
 	}
 	if result.addErrors(errs, redactor); len(errs) > 0 {
 		return result, nil

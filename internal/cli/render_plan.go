@@ -121,7 +121,8 @@ func (p *planned) addWorkload(owner client.Object, kind schema.GroupVersionKind,
 		return
 	}
 	p.objects = append(p.objects, workload)
-	p.summary = append(p.summary, summaryLine("quota", fmt.Sprintf("%s from the queue %s, to start", amounts(kueue.Requests(workload)), workload.Spec.QueueName)))
+	p.summary = append(p.summary,
+		summaryLine("quota", fmt.Sprintf("%s from the queue %s, to start", amounts(kueue.Requests(workload)), workload.Spec.QueueName)))
 }
 
 func gate(template *corev1.PodTemplateSpec) { pods.AddGate(&template.Spec, stoker.QuotaGate) }

@@ -56,11 +56,13 @@ func TestRenderPrintsTheObjectsAsYAML(t *testing.T) {
 	code, out, findings := execute(t, example(t, "pi.yaml"), "render", "-f", "-", "-n", "ads", "--enable-ui-service=false")
 	g.Expect(code).To(Equal(ExitOK))
 	g.Expect(findings).To(ContainSubstring("0.2 cpu, 1.8Gi memory from the queue spark"))
-	g.Expect(out).To(And(ContainSubstring("\n    spark.kubernetes.namespace=ads\n"), ContainSubstring(`"name": "stoker-operator.github.io/quota"`)))
+	g.Expect(out).To(And(ContainSubstring("\n    spark.kubernetes.namespace=ads\n"),
+		ContainSubstring(`"name": "stoker-operator.github.io/quota"`)))
 	documents, err := manifest.Read("out", strings.NewReader(out))
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(documents).To(HaveExactElements(
-		HaveField("GetKind()", "ConfigMap"), HaveField("GetKind()", "Service"), HaveField("GetName()", "pi-driver"), HaveField("GetKind()", "Workload")))
+		HaveField("GetKind()", "ConfigMap"), HaveField("GetKind()", "Service"), HaveField("GetName()", "pi-driver"),
+		HaveField("GetKind()", "Workload")))
 }
 
 func TestRenderFindings(t *testing.T) {
@@ -70,23 +72,26 @@ func TestRenderFindings(t *testing.T) {
 		code                 int
 		says                 string
 	}{
-		"an unknown field":       {"pi.yaml", "instances:", "instancse:", "-q", ExitOK, "spec.executor.instancse: is not a known field"},
-		"and with --strict":      {"pi.yaml", "instances:", "instancse:", "--strict", ExitFailed, "pi is invalid"},
-		"unknown metadata":       {"pi.yaml", "  labels:", "  lables:", "-q", ExitOK, "metadata.lables: is not a known field"},
-		"a generated name":       {"pi.yaml", "name: pi", "generateName: pi-", "-q", ExitOK, "pi-xxxxx is valid"},
-		"no name":                {"pi.yaml", "name: pi", "", "-q", ExitFailed, "metadata.name: Required"},
-		"a number as a label":    {"pi.yaml", "queue-name: spark", "queue-name: 5", "-q", ExitFailed, "in quotes"},
-		"a number as a string":   {"pi.yaml", `["10"]`, "[10]", "-q", ExitFailed, "spec.arguments[0]: Invalid value: must be a string; put it in quotes"},
+		"an unknown field":    {"pi.yaml", "instances:", "instancse:", "-q", ExitOK, "spec.executor.instancse: is not a known field"},
+		"and with --strict":   {"pi.yaml", "instances:", "instancse:", "--strict", ExitFailed, "pi is invalid"},
+		"unknown metadata":    {"pi.yaml", "  labels:", "  lables:", "-q", ExitOK, "metadata.lables: is not a known field"},
+		"a generated name":    {"pi.yaml", "name: pi", "generateName: pi-", "-q", ExitOK, "pi-xxxxx is valid"},
+		"no name":             {"pi.yaml", "name: pi", "", "-q", ExitFailed, "metadata.name: Required"},
+		"a number as a label": {"pi.yaml", "queue-name: spark", "queue-name: 5", "-q", ExitFailed, "in quotes"},
+		"a number as a string": {"pi.yaml", `["10"]`, "[10]", "-q", ExitFailed,
+			"spec.arguments[0]: Invalid value: must be a string; put it in quotes"},
 		"an enum":                {"pi.yaml", "type: Python", "type: python", "-q", ExitFailed, `spec.type: Unsupported value: "python"`},
 		"a rule of the CRD":      {"pi.yaml", "type: Python", "type: Python\n  mode: client", "-q", ExitFailed, "spec.mode: "},
 		"a rule of the operator": {"pi.yaml", "memory: 512m", "memory: 100m", "-q", ExitFailed, "spec.driver.memory: "},
-		"a bad Kueue label":      {"pi.yaml", "queue-name: spark", "queue-name: spark\n    kueue.x-k8s.io/max-exec-time-seconds: soon", "-q", ExitFailed, "max-exec-time-seconds"},
-		"another version":        {"pi.yaml", "v1beta2", "v1beta1", "-q", ExitFailed, "Stoker serves apiVersion sparkoperator.k8s.io/v1beta2"},
-		"a misspelt kind":        {"pi.yaml", "kind: SparkApplication", "kind: SparkApp", "-q", ExitFailed, "has no kind SparkApp"},
-		"a bad schedule":         {"nightly.yaml", "30 2 * * *", "TZ=x", "-q", ExitFailed, "spec.schedule: "},
-		"a bad template":         {"nightly.yaml", "memory: 512m", "memory: 100m", "-q", ExitFailed, "spec.template.driver.memory: "},
+		"a bad Kueue label": {"pi.yaml", "queue-name: spark", "queue-name: spark\n    kueue.x-k8s.io/max-exec-time-seconds: soon", "-q",
+			ExitFailed, "max-exec-time-seconds"},
+		"another version": {"pi.yaml", "v1beta2", "v1beta1", "-q", ExitFailed, "Stoker serves apiVersion sparkoperator.k8s.io/v1beta2"},
+		"a misspelt kind": {"pi.yaml", "kind: SparkApplication", "kind: SparkApp", "-q", ExitFailed, "has no kind SparkApp"},
+		"a bad schedule":  {"nightly.yaml", "30 2 * * *", "TZ=x", "-q", ExitFailed, "spec.schedule: "},
+		"a bad template":  {"nightly.yaml", "memory: 512m", "memory: 100m", "-q", ExitFailed, "spec.template.driver.memory: "},
 
-		"a long list":     {"pi.yaml", "memory: 512m", fmt.Sprintf(sidecars, "    "), "-q", ExitFailed, "at most 1000 entries"},
+		"a long list": {"pi.yaml", "memory: 512m", fmt.Sprintf(sidecars, "    "), "-q", ExitFailed,
+			"spec.driver.sidecars: Invalid value: must have"},
 		"in a schedule":   {"nightly.yaml", "memory: 512m", fmt.Sprintf(sidecars, "      "), "-q", ExitFailed, "spec.template.driver.sidecars: "},
 		"too much memory": {"pi.yaml", "memory: 512m", "memory: 1p", "-q", ExitFailed, "spec.driver.memory: "},
 		"a hidden letter": {"pi.yaml", "instances:", `"a\e\u202e":`, "-q", ExitOK, `spec.executor.a\u001b\u202e: is not`},

@@ -44,7 +44,8 @@ func resourceOf(k kind, object client.Object) resource {
 	case *apachev1.SparkCluster:
 		r.Progress, suspend, r.observedRerun = o.Status.Progress, o.Spec.Suspend, o.Status.ObservedRerun
 	case *v1beta2.ScheduledSparkApplication:
-		r.Progress = stoker.Progress{ObservedGeneration: o.Status.ObservedGeneration, Conditions: o.Status.Conditions, Timeline: o.Status.Timeline}
+		r.Progress = stoker.Progress{ObservedGeneration: o.Status.ObservedGeneration, Conditions: o.Status.Conditions,
+			Timeline: o.Status.Timeline}
 		suspend, r.observedRerun = o.Spec.Suspend, o.Annotations[stoker.RerunAnnotation]
 		switch {
 		case o.Status.ScheduleState == v1beta2.ScheduleStateFailedValidation:

@@ -120,7 +120,8 @@ func statusOf(r resource) *statusReport {
 	case *v1beta2.SparkApplication:
 		s.Attempts, s.Message = o.Status.Attempts, cmp.Or(s.Message, o.Status.AppState.ErrorMessage)
 		if driver := o.Status.DriverInfo; driver.WebUIServiceName != "" {
-			s.Address = cmp.Or(driver.WebUIIngressAddress, fmt.Sprintf("http://%s.%s.svc:%d", driver.WebUIServiceName, o.Namespace, driver.WebUIPort))
+			s.Address = cmp.Or(driver.WebUIIngressAddress,
+				fmt.Sprintf("http://%s.%s.svc:%d", driver.WebUIServiceName, o.Namespace, driver.WebUIPort))
 		}
 	case *v1alpha1.SparkConnect:
 		if plan, _ := spark.ResolveConnect(o, spark.Run{}); plan != nil && o.Status.Server.ServiceName != "" {
@@ -165,7 +166,8 @@ func (s *statusReport) addPods(ctx context.Context, c *cluster, r resource) {
 	}
 	for i := range list.Items {
 		if pod := &list.Items[i]; r.owns(pod) {
-			s.Pods = append(s.Pods, podView{pod.Name, pod.Labels[stoker.RoleLabel], podState(pod), pod.Labels[stoker.GrantLabel], pod.Spec.NodeName, pod.CreationTimestamp})
+			s.Pods = append(s.Pods, podView{pod.Name, pod.Labels[stoker.RoleLabel], podState(pod), pod.Labels[stoker.GrantLabel],
+				pod.Spec.NodeName, pod.CreationTimestamp})
 		}
 	}
 	// List the driver, server or master first. Shorter names sort first, so exec-2 comes before exec-10.

@@ -48,7 +48,8 @@ func (s *statusReport) write(p *page, now time.Time) {
 		if !attempt.StartTime.IsZero() {
 			took = age(attempt.StartTime.Time, attempt.EndTime.Time)
 		}
-		rows = append(rows, []string{strconv.Itoa(int(attempt.Run)), string(attempt.Outcome), took, age(attempt.EndTime.Time, now) + " ago", attempt.Message})
+		rows = append(rows, []string{strconv.Itoa(int(attempt.Run)), string(attempt.Outcome), took, age(attempt.EndTime.Time, now) + " ago",
+			attempt.Message})
 	}
 	p.section("Attempts", []string{"RUN", "OUTCOME", "TOOK", "ENDED", "MESSAGE"}, rows)
 
@@ -133,7 +134,8 @@ func quotaState(queue *stoker.KueueStatus, now time.Time) string {
 	case queue.State == stoker.WorkloadPending && queue.QueuedTime != nil:
 		return "awaited for " + age(queue.QueuedTime.Time, now)
 	case queue.State == stoker.WorkloadAdmitted && queue.QueuedTime != nil && queue.AdmittedTime != nil:
-		return fmt.Sprintf("held for %s, after %s in the queue", age(queue.AdmittedTime.Time, now), age(queue.QueuedTime.Time, queue.AdmittedTime.Time))
+		return fmt.Sprintf("held for %s, after %s in the queue", age(queue.AdmittedTime.Time, now),
+			age(queue.QueuedTime.Time, queue.AdmittedTime.Time))
 	case queue.State == stoker.WorkloadFinished, queue.State == stoker.WorkloadReleased:
 		return "released"
 	default:

@@ -69,7 +69,8 @@ func (s submission) apply(ctx context.Context, documents []manifest.Document) er
 		// Use a patch, because a typed apply does not support field validation.
 		data, err := object.MarshalJSON()
 		if err == nil {
-			err = s.Patch(ctx, object, client.RawPatch(types.ApplyPatchType, data), client.FieldOwner(fieldManager), client.ForceOwnership, s.validation)
+			err = s.Patch(ctx, object, client.RawPatch(types.ApplyPatchType, data), client.FieldOwner(fieldManager), client.ForceOwnership,
+				s.validation)
 		}
 		if err != nil {
 			return refusal(document, err)

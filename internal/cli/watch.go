@@ -37,7 +37,9 @@ func denied(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsU
 
 // watchOne yields every version of the one object that the options select, and nil while there is none. It reconnects
 // after errors, and warns if they persist. It ends when the context does, or with an error if access is denied.
-func (c *cluster) watchOne(ctx context.Context, newList func() client.ObjectList, options ...client.ListOption) iter.Seq2[client.Object, error] {
+func (c *cluster) watchOne(
+	ctx context.Context, newList func() client.ObjectList, options ...client.ListOption,
+) iter.Seq2[client.Object, error] {
 	options = append(options, client.InNamespace(c.namespace))
 	return func(yield func(client.Object, error) bool) {
 		failures := 0
@@ -59,7 +61,9 @@ func (c *cluster) watchOne(ctx context.Context, newList func() client.ObjectList
 	}
 }
 
-func (c *cluster) listAndWatch(ctx context.Context, list client.ObjectList, options []client.ListOption, yield func(client.Object, error) bool) (more bool, err error) {
+func (c *cluster) listAndWatch(
+	ctx context.Context, list client.ObjectList, options []client.ListOption, yield func(client.Object, error) bool,
+) (more bool, err error) {
 	if err := c.List(ctx, list, options...); err != nil {
 		return true, err
 	}

@@ -44,12 +44,14 @@ func LoadSchema(kind schema.GroupVersionKind) (*Schema, error) {
 	if err := yaml.Unmarshal(data, &definition); err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(definition.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == kind.Version })
+	i := slices.IndexFunc(definition.Spec.Versions,
+		func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == kind.Version })
 	if i < 0 {
 		return nil, fmt.Errorf("the CRD of %s has no version %s", kind.Kind, kind.Version)
 	}
 	var props apiextensions.JSONSchemaProps
-	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(definition.Spec.Versions[i].Schema.OpenAPIV3Schema, &props, nil); err != nil {
+	versioned := definition.Spec.Versions[i].Schema.OpenAPIV3Schema
+	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(versioned, &props, nil); err != nil {
 		return nil, err
 	}
 	s := &Schema{}
@@ -73,7 +75,8 @@ func (s *Schema) Admit(ctx context.Context, object *unstructured.Unstructured) (
 	if metadata == nil {
 		return nil, field.ErrorList{field.Required(metadataPath.Child("name"), "")}
 	}
-	unknown = append(unknown, pruning.PruneWithOptions(content, s.structure, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
+	unknown = append(unknown,
+		pruning.PruneWithOptions(content, s.structure, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
 	defaulting.PruneNonNullableNullsWithoutDefaults(content, s.structure)
 	defaulting.Default(content, s.structure)
 
@@ -87,7 +90,8 @@ func (s *Schema) Admit(ctx context.Context, object *unstructured.Unstructured) (
 		err.Detail = strings.TrimPrefix(err.Detail, err.Field+" in body ")
 		if err.Type == field.ErrorTypeTypeInvalid {
 			err.BadValue = field.OmitValueType{}
-			if strings.HasPrefix(err.Detail, "must be of type string") && !strings.HasSuffix(err.Detail, `"object"`) && !strings.HasSuffix(err.Detail, `"array"`) {
+			if strings.HasPrefix(err.Detail, "must be of type string") && !strings.HasSuffix(err.Detail, `"object"`) &&
+				!strings.HasSuffix(err.Detail, `"array"`) {
 				err.Detail = "must be a string; put it in quotes"
 			}
 		}

@@ -145,7 +145,8 @@ func (c *conf) setQueuedDefaults(allocation *Allocation) {
 	if key := "spark.executor.maxNumFailures"; c.get(key, "spark.yarn.max.executor.failures") == "" {
 		c.setDefault(key, strconv.Itoa(math.MaxInt32))
 		allocation.ExecutorFailureLimit = int32(min(max(3, 2*int64(allocation.MaxExecutors)), math.MaxInt32))
-		allocation.ExecutorFailureWindow = parseInterval(c.get("spark.executor.failuresValidityInterval", "spark.yarn.executor.failuresValidityInterval"))
+		allocation.ExecutorFailureWindow = parseInterval(
+			c.get("spark.executor.failuresValidityInterval", "spark.yarn.executor.failuresValidityInterval"))
 	}
 }
 

@@ -72,7 +72,8 @@ func (r *resolver) joinVolcanoGroup(options *v1beta2.BatchSchedulerConfiguration
 	group := &podgroup.Volcano{
 		ObjectMeta: r.childMeta("spark-"+r.meta.Name+"-pg", nil, nil),
 		// Only the driver can be a member at first: it creates the others.
-		Spec: podgroup.Spec{MinMember: 1, MinResources: options.Resources, Queue: text(options.Queue), PriorityClassName: text(options.PriorityClassName)},
+		Spec: podgroup.Spec{MinMember: 1, MinResources: options.Resources, Queue: text(options.Queue),
+			PriorityClassName: text(options.PriorityClassName)},
 	}
 	if len(options.Resources) == 0 {
 		group.Spec.MinResources = r.initialRequests()
@@ -136,7 +137,8 @@ func (r *resolver) declareTaskGroups(options *v1beta2.BatchSchedulerConfiguratio
 		r.refuse(specPath.Child("batchScheduler"), "encoding YuniKorn's task groups: %v", err)
 	}
 	r.setPodAnnotation(r.driver, "yunikorn.apache.org/task-groups", string(encoded))
-	r.ignoreBatchOptions(&v1beta2.BatchSchedulerConfiguration{PriorityClassName: options.PriorityClassName, Resources: options.Resources}, "only Volcano takes this option")
+	r.ignoreBatchOptions(&v1beta2.BatchSchedulerConfiguration{PriorityClassName: options.PriorityClassName, Resources: options.Resources},
+		"only Volcano takes this option")
 }
 
 func (r *role) requests() corev1.ResourceList {

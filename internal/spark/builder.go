@@ -52,5 +52,6 @@ func (b *builder) childMeta(name string, labels, annotations map[string]string) 
 
 // userMeta is childMeta with the user's labels and annotations checked.
 func (b *builder) userMeta(name string, path *field.Path, labels, annotations map[string]string) metav1.ObjectMeta {
-	return b.childMeta(name, b.labels(isReservedLabel, entriesOf(labels, path.Child("labels"))), b.annotations(entriesOf(annotations, path.Child("annotations"))))
+	return b.childMeta(name, b.labels(isReservedLabel, entriesOf(labels, path.Child("labels"))),
+		b.annotations(entriesOf(annotations, path.Child("annotations"))))
 }

@@ -124,7 +124,8 @@ func (c *clusterResolver) resolveCluster() {
 }
 
 // clusterKubernetesKeys are those of Spark's Kubernetes backend that mean something for a standalone cluster's pods.
-var clusterKubernetesKeys = kubernetesKeys(`container\.image(\.pull(Policy|Secrets))?|((master|worker)\.)?(scheduler\.name|node\.selector\..*)|namespace`)
+var clusterKubernetesKeys = kubernetesKeys(
+	`container\.image(\.pull(Policy|Secrets))?|((master|worker)\.)?(scheduler\.name|node\.selector\..*)|namespace`)
 
 var imageReference = regexp.MustCompile(`^[^\s{}]*[^\s{}:@-]$`)
 
@@ -165,7 +166,8 @@ func (c *clusterResolver) image(d *daemon) string {
 	if fromConf != "" && fromTemplate != "" && fromConf != fromTemplate {
 		c.warn(d.containerPath.Child("image"), "is overridden by %s", c.conf.origin(imageKey))
 	}
-	image, version := cmp.Or(fromConf, fromTemplate, "apache/spark:"+versionPlaceholder), strings.TrimSpace(c.cluster.Spec.RuntimeVersions.SparkVersion)
+	image := cmp.Or(fromConf, fromTemplate, "apache/spark:"+versionPlaceholder)
+	version := strings.TrimSpace(c.cluster.Spec.RuntimeVersions.SparkVersion)
 	if version == "" && strings.Contains(image, versionPlaceholder) {
 		c.require(specPath.Child("runtimeVersions", "sparkVersion"), "the image %s is named after it", image)
 		return image

@@ -64,7 +64,8 @@ func (c *clusterResolver) networkPolicy(d *daemon) *networkingv1.NetworkPolicy {
 }
 
 func (c *clusterResolver) autoscaler() []client.Object {
-	bounds, given, path := c.result.Workers, c.cluster.Spec.WorkerSpec.HorizontalPodAutoscalerSpec, c.worker.root.Child("horizontalPodAutoscalerSpec")
+	bounds, given := c.result.Workers, c.cluster.Spec.WorkerSpec.HorizontalPodAutoscalerSpec
+	path := c.worker.root.Child("horizontalPodAutoscalerSpec")
 	if bounds.Min >= bounds.Max {
 		if given != nil {
 			c.warn(path, "is ignored, because the number of workers is fixed")
@@ -88,7 +89,9 @@ func (c *clusterResolver) autoscaler() []client.Object {
 // defaultAutoscaling adds a worker a minute while they are busy, and removes one in ten, since each takes shuffle data with it.
 func defaultAutoscaling() autoscalingv2.HorizontalPodAutoscalerSpec {
 	onePodEvery := func(seconds int32) *autoscalingv2.HPAScalingRules {
-		return &autoscalingv2.HPAScalingRules{Policies: []autoscalingv2.HPAScalingPolicy{{Type: autoscalingv2.PodsScalingPolicy, Value: 1, PeriodSeconds: seconds}}}
+		return &autoscalingv2.HPAScalingRules{Policies: []autoscalingv2.HPAScalingPolicy{
+			{Type: autoscalingv2.PodsScalingPolicy, Value: 1, PeriodSeconds: seconds},
+		}}
 	}
 	return autoscalingv2.HorizontalPodAutoscalerSpec{
 		Metrics: []autoscalingv2.MetricSpec{{

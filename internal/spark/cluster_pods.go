@@ -94,9 +94,12 @@ func (c *clusterResolver) dropManagedDaemonFields(d *daemon) {
 		{set.Selector != nil, d.path.Child("selector"), "Stoker selects the pods of this cluster alone"},
 		{set.ServiceName != "", d.path.Child("serviceName"), "Stoker names its own Service"},
 		{set.Ordinals != nil, d.path.Child("ordinals"), "the first pods, counted from 0, get the reserved quota"},
-		{set.PodManagementPolicy == appsv1.OrderedReadyPodManagement, d.path.Child("podManagementPolicy"), "a pod that waits for quota would hold up the rest"},
-		{set.UpdateStrategy.Type == appsv1.RollingUpdateStatefulSetStrategyType || set.UpdateStrategy.RollingUpdate != nil, d.path.Child("updateStrategy"), "Stoker replaces the pods itself"},
-		{spec.RestartPolicy != "" && spec.RestartPolicy != corev1.RestartPolicyAlways, path.Child("restartPolicy"), "the pods of a StatefulSet always restart"},
+		{set.PodManagementPolicy == appsv1.OrderedReadyPodManagement, d.path.Child("podManagementPolicy"),
+			"a pod that waits for quota would hold up the rest"},
+		{set.UpdateStrategy.Type == appsv1.RollingUpdateStatefulSetStrategyType || set.UpdateStrategy.RollingUpdate != nil,
+			d.path.Child("updateStrategy"), "Stoker replaces the pods itself"},
+		{spec.RestartPolicy != "" && spec.RestartPolicy != corev1.RestartPolicyAlways,
+			path.Child("restartPolicy"), "the pods of a StatefulSet always restart"},
 		{len(d.container.Command) > 0, d.containerPath.Child("command"), "Stoker starts Spark through the image's entrypoint"},
 		{len(d.container.Args) > 0, d.containerPath.Child("args"), "Stoker starts Spark through the image's entrypoint"},
 	} {
@@ -116,9 +119,11 @@ func (c *clusterResolver) dropManagedDaemonFields(d *daemon) {
 func (c *clusterResolver) prepareDaemon(d *daemon, configMap string) {
 	spec, container := &d.pod.Spec, &d.container
 	container.Image = c.image(d)
-	container.ImagePullPolicy = cmp.Or(container.ImagePullPolicy, choice(c.conf, pullPolicyKey, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever))
+	container.ImagePullPolicy = cmp.Or(container.ImagePullPolicy,
+		choice(c.conf, pullPolicyKey, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever))
 	for _, name := range c.conf.list(pullSecretsKey) {
-		if secret := (corev1.LocalObjectReference{Name: name}); c.checkName(c.conf.origin(pullSecretsKey), name) && !slices.Contains(spec.ImagePullSecrets, secret) {
+		secret := corev1.LocalObjectReference{Name: name}
+		if c.checkName(c.conf.origin(pullSecretsKey), name) && !slices.Contains(spec.ImagePullSecrets, secret) {
 			spec.ImagePullSecrets = append(spec.ImagePullSecrets, secret)
 		}
 	}
@@ -128,7 +133,8 @@ func (c *clusterResolver) prepareDaemon(d *daemon, configMap string) {
 		c.checkEnv(d.containerPath.Child("env").Index(i), env)
 	}
 	for _, port := range d.ports {
-		c.addPort(d.role, d.containerPath.Child("ports"), corev1.ContainerPort{Name: port.name, ContainerPort: port.number, Protocol: corev1.ProtocolTCP})
+		c.addPort(d.role, d.containerPath.Child("ports"),
+			corev1.ContainerPort{Name: port.name, ContainerPort: port.number, Protocol: corev1.ProtocolTCP})
 	}
 	addTCPProbes(container, d.ports[0].number)
 	// A Service named spark-master would set SPARK_MASTER_PORT to a URL, on which Spark dies.
@@ -140,7 +146,8 @@ func (c *clusterResolver) prepareDaemon(d *daemon, configMap string) {
 			c.invalid(d.mountOrigins[name], name, "the %s has neither a volume nor a volume claim template with this name", d.name)
 		}
 	}
-	c.attach(d.role, nil, configMapSource(configMap), corev1.VolumeMount{Name: "spark-cluster-conf", MountPath: clusterConfDir, ReadOnly: true})
+	c.attach(d.role, nil, configMapSource(configMap),
+		corev1.VolumeMount{Name: "spark-cluster-conf", MountPath: clusterConfDir, ReadOnly: true})
 	c.ensurePasswdEntry(d.role)
 }
 
@@ -176,7 +183,8 @@ func (c *clusterResolver) resolveDaemonResources(d *daemon) {
 func (c *clusterResolver) launchMaster() {
 	d := c.master
 	if envIndex(d.container.Env, "SPARK_DAEMON_MEMORY") < 0 {
-		d.setEnv(corev1.EnvVar{Name: "SPARK_DAEMON_MEMORY", Value: formatSize(maxHeapFor(mebibytes(d.container.Resources.Requests[corev1.ResourceMemory])))})
+		heap := maxHeapFor(mebibytes(d.container.Resources.Requests[corev1.ResourceMemory]))
+		d.setEnv(corev1.EnvVar{Name: "SPARK_DAEMON_MEMORY", Value: formatSize(heap)})
 	}
 	d.container.Args = []string{
 		sparkClass, "org.apache.spark.deploy.master.Master",
@@ -191,13 +199,16 @@ func (c *clusterResolver) launchWorker() {
 	requests := d.container.Resources.Requests
 	cores := int64(min(max(requests.Cpu().AsApproximateFloat64(), 1), math.MaxInt32))
 	cores = c.workerOffer(d, "SPARK_WORKER_CORES", cores, func(text string) (int64, error) { return strconv.ParseInt(text, 10, 32) })
-	memory := c.workerOffer(d, "SPARK_WORKER_MEMORY", maxHeapFor(mebibytes(*requests.Memory())), func(text string) (int64, error) { return parseSize(text, 1) })
+	memory := c.workerOffer(d, "SPARK_WORKER_MEMORY", maxHeapFor(mebibytes(*requests.Memory())),
+		func(text string) (int64, error) { return parseSize(text, 1) })
 	if memory < minHeap {
-		c.warn(d.containerPath.Child("resources", "requests").Key("memory"), "leaves %dm to offer, and an executor needs at least %dm", memory, minHeap)
+		c.warn(d.containerPath.Child("resources", "requests").Key("memory"), "leaves %dm to offer, and an executor needs at least %dm",
+			memory, minHeap)
 	}
 
 	if d.mountAt(workerDir) == nil {
-		c.attach(d.role, nil, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}, corev1.VolumeMount{Name: "spark-work", MountPath: workerDir})
+		c.attach(d.role, nil, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
+			corev1.VolumeMount{Name: "spark-work", MountPath: workerDir})
 	}
 	if dirs := d.localDirs(); len(dirs) > 0 && envIndex(d.container.Env, envLocalDirs) < 0 {
 		d.setEnv(corev1.EnvVar{Name: envLocalDirs, Value: strings.Join(dirs, ",")})
@@ -218,7 +229,8 @@ func (c *clusterResolver) workerOffer(d *daemon, variable string, most int64, pa
 	if value, err := parse(d.container.Env[at].Value); err == nil && value >= 1 && value <= most {
 		return value
 	}
-	c.warn(d.containerPath.Child("env").Index(at), "is ignored: %s can only lower what the worker's requests allow, with a literal value", variable)
+	c.warn(d.containerPath.Child("env").Index(at),
+		"is ignored: %s can only lower what the worker's requests allow, with a literal value", variable)
 	d.container.Env = slices.Delete(d.container.Env, at, at+1)
 	return most
 }

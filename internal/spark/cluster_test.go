@@ -17,7 +17,8 @@ import (
 
 func clusterWith(t *testing.T, patch string) *apachev1.SparkCluster {
 	t.Helper()
-	return patched[apachev1.SparkCluster](t, `{metadata: {name: etl, namespace: jobs, uid: 6f1c}, spec: {runtimeVersions: {sparkVersion: 4.1.2},
+	return patched[apachev1.SparkCluster](t,
+		`{metadata: {name: etl, namespace: jobs, uid: 6f1c}, spec: {runtimeVersions: {sparkVersion: 4.1.2},
 		clusterTolerations: {instanceConfig: {initWorkers: 1, minWorkers: 1, maxWorkers: 1}}}}`, patch)
 }
 
@@ -49,7 +50,8 @@ func TestClusterDefaults(t *testing.T) {
 		equal(t, "name", set.Name, "etl-"+role)
 		equal(t, "selector", set.Spec.Selector.MatchLabels, map[string]string{apachev1.NameLabel: "etl", stoker.RoleLabel: role})
 		equal(t, "policies", fmt.Sprint(set.Spec.PodManagementPolicy, " ", set.Spec.UpdateStrategy.Type), "Parallel OnDelete")
-		equal(t, "the labels that wake the reconciler", []string{pod.Labels[stoker.LaunchedLabel], pod.Labels[stoker.OwnerKindLabel], pod.Labels[stoker.OwnerNameLabel]},
+		equal(t, "the labels that wake the reconciler",
+			[]string{pod.Labels[stoker.LaunchedLabel], pod.Labels[stoker.OwnerKindLabel], pod.Labels[stoker.OwnerNameLabel]},
 			[]string{"true", "SparkCluster", "etl"})
 		equal(t, "grace period", pod.Spec.TerminationGracePeriodSeconds, nil)
 		equal(t, "image", pod.Spec.Containers[0].Image, "apache/spark:4.1.2")
@@ -59,9 +61,12 @@ func TestClusterDefaults(t *testing.T) {
 			t.Errorf("the %s holds conf or a DNS suffix: %s", role, text)
 		}
 	}
-	equal(t, "worker args", strings.Join(plan.Worker.Spec.Template.Spec.Containers[0].Args, " "), "/opt/spark/bin/spark-class org.apache.spark.deploy.worker.Worker "+
-		"--cores 1 --memory 1024m --webui-port 8081 --properties-file /opt/spark/cluster-conf/spark.properties spark://etl-master-svc.jobs.svc:7077")
-	if file := plan.Persistent[0].(*corev1.ConfigMap).Data[PropertiesKey]; !strings.Contains(file, "spark.authenticate.secret=hunter2 $(id)\n") {
+	equal(t, "worker args", strings.Join(plan.Worker.Spec.Template.Spec.Containers[0].Args, " "),
+		"/opt/spark/bin/spark-class org.apache.spark.deploy.worker.Worker "+
+			"--cores 1 --memory 1024m --webui-port 8081 --properties-file /opt/spark/cluster-conf/spark.properties "+
+			"spark://etl-master-svc.jobs.svc:7077")
+	file := plan.Persistent[0].(*corev1.ConfigMap).Data[PropertiesKey]
+	if !strings.Contains(file, "spark.authenticate.secret=hunter2 $(id)\n") {
 		t.Errorf("the properties lack the secret: %s", file)
 	}
 	equalYAML(t, "the master's policy", plan.Persistent[3].(*networkingv1.NetworkPolicy).Spec.Ingress, `
@@ -103,7 +108,8 @@ func TestWorkerBounds(t *testing.T) {
 		for _, object := range plan.PerRun {
 			names = append(names, object.GetName())
 			if autoscaler, ok := object.(*autoscalingv2.HorizontalPodAutoscaler); ok {
-				equal(t, config+": the autoscaler's bounds", []int32{*autoscaler.Spec.MinReplicas, autoscaler.Spec.MaxReplicas}, []int32{tc.bounds.Min, tc.bounds.Max})
+				equal(t, config+": the autoscaler's bounds", []int32{*autoscaler.Spec.MinReplicas, autoscaler.Spec.MaxReplicas},
+					[]int32{tc.bounds.Min, tc.bounds.Max})
 			}
 		}
 		equal(t, config, names, tc.attending)
@@ -118,13 +124,15 @@ func TestClusterRESTIsShutUnlessConfigured(t *testing.T) {
 	} {
 		plan := clusterPlan(t, `sparkConf: {`+conf+`}`)
 		equal(t, conf, plan.Properties["spark.master.rest.enabled"], fmt.Sprint(open))
-		equal(t, conf+": the Service", slices.ContainsFunc(plan.Persistent[1].(*corev1.Service).Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == 6066 }), open)
+		equal(t, conf+": the Service",
+			slices.ContainsFunc(plan.Persistent[1].(*corev1.Service).Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == 6066 }), open)
 	}
 }
 
 func TestClusterRevisions(t *testing.T) {
 	revisions := func(plan *ClusterPlan) [2]string {
-		return [2]string{plan.Master.Spec.Template.Annotations[stoker.SpecHashAnnotation], plan.Worker.Spec.Template.Annotations[stoker.SpecHashAnnotation]}
+		return [2]string{plan.Master.Spec.Template.Annotations[stoker.SpecHashAnnotation],
+			plan.Worker.Spec.Template.Annotations[stoker.SpecHashAnnotation]}
 	}
 	before := revisions(clusterPlan(t, ""))
 	for patch, rolls := range map[string][2]bool{
@@ -144,11 +152,13 @@ func TestClusterKeepsWhatUsersAdd(t *testing.T) {
 		masterSpec: {serviceSpec: {type: LoadBalancer}},
 		workerSpec: {statefulSetSpec: {volumeClaimTemplates: [{metadata: {name: spark-local-dir-1}}], template: {
 			metadata: {labels: {team: a}},
-			spec: {containers: [{name: proxy, image: "proxy:1", securityContext: {privileged: true}}, {name: worker, volumeMounts: [{name: spark-local-dir-1, mountPath: /scratch}]}]}}}}`)
+			spec: {containers: [{name: proxy, image: "proxy:1", securityContext: {privileged: true}},
+				{name: worker, volumeMounts: [{name: spark-local-dir-1, mountPath: /scratch}]}]}}}}`)
 	pod := plan.Worker.Spec.Template
 	equal(t, "warnings", plan.Warnings, nil)
 	equal(t, "images", []string{pod.Spec.Containers[0].Image, pod.Spec.Containers[1].Image}, []string{"registry/spark:4.1.2-scala", "proxy:1"})
-	equal(t, "escalation", []*bool{pod.Spec.Containers[0].SecurityContext.AllowPrivilegeEscalation, pod.Spec.Containers[1].SecurityContext.AllowPrivilegeEscalation}, []*bool{new(false), nil})
+	equal(t, "escalation", []*bool{pod.Spec.Containers[0].SecurityContext.AllowPrivilegeEscalation,
+		pod.Spec.Containers[1].SecurityContext.AllowPrivilegeEscalation}, []*bool{new(false), nil})
 	equal(t, "label", pod.Labels["team"], "a")
 	equal(t, "scratch", envValue(pod.Spec.Containers[0], envLocalDirs), "/scratch")
 	equal(t, "a load balancer's cluster IP", plan.Persistent[1].(*corev1.Service).Spec.ClusterIP, "")
@@ -156,15 +166,17 @@ func TestClusterKeepsWhatUsersAdd(t *testing.T) {
 
 func TestClusterWarnings(t *testing.T) {
 	for patch, want := range map[string]string{
-		`runtimeVersions: {jdkVersion: "17"}`:                                                  "spec.runtimeVersions.jdkVersion",
-		`sparkConf: {spark.kubernetes.executor.request.cores: "1"}`:                            "spec.sparkConf[spark.kubernetes.executor.request.cores]",
-		`workerSpec: {statefulSetSpec: {replicas: 4}}`:                                         "spec.workerSpec.statefulSetSpec.replicas",
-		`workerSpec: {statefulSetSpec: {updateStrategy: {type: RollingUpdate}}}`:               "spec.workerSpec.statefulSetSpec.updateStrategy",
-		`workerSpec: {horizontalPodAutoscalerSpec: {}}`:                                        "spec.workerSpec.horizontalPodAutoscalerSpec",
-		`masterSpec: {serviceSpec: {prots: []}}`:                                               "spec.masterSpec.serviceSpec.prots",
-		workerContainer(`command: [bash]`):                                                     workerPath + "containers[0].command",
-		workerContainer(`env: [{name: SPARK_WORKER_CORES, value: "9"}]`):                       workerPath + "containers[0].env[0]",
-		`workerSpec: {statefulSetSpec: {template: {metadata: {labels: {spark-role: other}}}}}`: "spec.workerSpec.statefulSetSpec.template.metadata.labels[spark-role]",
+		`runtimeVersions: {jdkVersion: "17"}`: "spec.runtimeVersions.jdkVersion",
+		`sparkConf: {spark.kubernetes.executor.request.cores: "1"}`: "" +
+			"spec.sparkConf[spark.kubernetes.executor.request.cores]",
+		`workerSpec: {statefulSetSpec: {replicas: 4}}`:                           "spec.workerSpec.statefulSetSpec.replicas",
+		`workerSpec: {statefulSetSpec: {updateStrategy: {type: RollingUpdate}}}`: "spec.workerSpec.statefulSetSpec.updateStrategy",
+		`workerSpec: {horizontalPodAutoscalerSpec: {}}`:                          "spec.workerSpec.horizontalPodAutoscalerSpec",
+		`masterSpec: {serviceSpec: {prots: []}}`:                                 "spec.masterSpec.serviceSpec.prots",
+		workerContainer(`command: [bash]`):                                       workerPath + "containers[0].command",
+		workerContainer(`env: [{name: SPARK_WORKER_CORES, value: "9"}]`):         workerPath + "containers[0].env[0]",
+		`workerSpec: {statefulSetSpec: {template: {metadata: {labels: {spark-role: other}}}}}`: "" +
+			"spec.workerSpec.statefulSetSpec.template.metadata.labels[spark-role]",
 	} {
 		equal(t, patch, pathsOfWarnings(clusterPlan(t, patch).Warnings), []string{want})
 	}

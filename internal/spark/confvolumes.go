@@ -95,11 +95,13 @@ func (r *resolver) mountConfVolumes(role *role) {
 			medium := choice(r.conf, volume.prefix+"options.medium", corev1.StorageMediumMemory, corev1.StorageMediumHugePages)
 			source.EmptyDir = &corev1.EmptyDirVolumeSource{Medium: medium, SizeLimit: volume.sizeLimit()}
 		case "hostPath":
-			source.HostPath = &corev1.HostPathVolumeSource{Path: volume.required("options.path"), Type: new(corev1.HostPathType(volume.setting("options.type")))}
+			source.HostPath = &corev1.HostPathVolumeSource{Path: volume.required("options.path"),
+				Type: new(corev1.HostPathType(volume.setting("options.type")))}
 		case "nfs":
 			source.NFS = &corev1.NFSVolumeSource{Path: volume.required("options.path"), Server: volume.required("options.server")}
 		default:
-			source.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: r.resolveClaim(role, volume, i), ReadOnly: mount.ReadOnly}
+			source.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: r.resolveClaim(role, volume, i),
+				ReadOnly: mount.ReadOnly}
 		}
 		if mount.MountPath != "" {
 			r.attach(role, volume.originOf("mount.path"), source, mount)
@@ -115,14 +117,16 @@ func (c *conf) volumes(prefix string) []confVolume {
 		name, setting, _ := strings.Cut(rest, ".")
 		options, known := confVolumeSettings[kind]
 		if !known {
-			c.refuse(e.from, "Spark knows only the volume types %s; use spec.volumes for any other", strings.Join(sortedKeys(confVolumeSettings), ", "))
+			c.refuse(e.from, "Spark knows only the volume types %s; use spec.volumes for any other",
+				strings.Join(sortedKeys(confVolumeSettings), ", "))
 			continue
 		}
 		if !c.check(e.from, name, validation.IsDNS1123Label(name)) {
 			continue
 		}
 		metadata := kind == "persistentVolumeClaim" && (strings.HasPrefix(setting, "label.") || strings.HasPrefix(setting, "annotation."))
-		if !metadata && !slices.Contains(options, setting) && !slices.Contains([]string{"mount.path", "mount.readOnly", "mount.subPath", "mount.subPathExpr"}, setting) {
+		if !metadata && !slices.Contains(options, setting) &&
+			!slices.Contains([]string{"mount.path", "mount.readOnly", "mount.subPath", "mount.subPathExpr"}, setting) {
 			c.warn(e.from, "is ignored: Spark has no such setting for a volume of type %s", kind)
 		}
 		// The keys are sorted, so those of one volume are together.
@@ -180,7 +184,8 @@ func (r *resolver) resolveClaim(role *role, volume confVolume, index int) string
 	from := volume.originOf("options.claimName")
 	create := class != "" && size != nil
 	if strings.Contains(name, onDemandClaim) && !create {
-		r.refuse(from, "Spark creates a claim on demand only if spec.sparkConf sets both %soptions.storageClass and .options.sizeLimit", volume.prefix)
+		r.refuse(from, "Spark creates a claim on demand only if spec.sparkConf sets both %soptions.storageClass and .options.sizeLimit",
+			volume.prefix)
 	}
 	if name == "" {
 		return ""

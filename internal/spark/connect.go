@@ -156,7 +156,8 @@ func (r *resolver) takeServerResources() corev1.ResourceRequirements {
 	if cpu, given := requested(asked, corev1.ResourceCPU); given && r.spec.SparkConf[server.key("request.cores")] == "" {
 		server.spec.CoreRequest = new(cpu.AsDec().String())
 	}
-	if memory, given := requested(asked, corev1.ResourceMemory); given && text(server.spec.Memory) == "" && r.spec.SparkConf[server.sparkKey("memory")] == "" {
+	if memory, given := requested(asked, corev1.ResourceMemory); given && text(server.spec.Memory) == "" &&
+		r.spec.SparkConf[server.sparkKey("memory")] == "" {
 		if heap := maxHeapFor(mebibytes(memory)); heap >= minHeap && heap < defaultHeap {
 			server.spec.Memory = new(formatSize(heap))
 		}
@@ -176,7 +177,8 @@ func (r *resolver) fitServerMemory(resources *corev1.ResourceRequirements, asked
 		if memory, given := list.asked[corev1.ResourceMemory]; given && memory.Cmp(floor) >= 0 {
 			floor = memory
 		} else if given {
-			r.warn(r.driver.containerPath.Child("resources", list.name).Key("memory"), "is raised to %s, which the server's memory and overhead need", floor.String())
+			r.warn(r.driver.containerPath.Child("resources", list.name).Key("memory"),
+				"is raised to %s, which the server's memory and overhead need", floor.String())
 		}
 		list.into[corev1.ResourceMemory] = floor
 	}
@@ -202,7 +204,8 @@ func (r *resolver) connectService(connect *v1alpha1.SparkConnect) (*corev1.Servi
 		Spec:       base.Spec,
 	}
 	delete(service.Labels, stoker.SubmissionIDLabel)
-	service.Spec.Selector = merged(base.Spec.Selector, map[string]string{v1alpha1.NameLabel: connect.Name, stoker.RoleLabel: v1alpha1.RoleServer})
+	service.Spec.Selector = merged(base.Spec.Selector,
+		map[string]string{v1alpha1.NameLabel: connect.Name, stoker.RoleLabel: v1alpha1.RoleServer})
 
 	port := r.exposePort(&service.Spec, path.Child("spec"), connectPortName, "grpc", r.conf.port(connectPortKey, defaultConnectPort))
 	if ui := r.conf.port("spark.ui.port", 4040); ui != 0 {

@@ -33,7 +33,8 @@ func patched[T any](t *testing.T, base, patch string) *T {
 
 func connectWith(t *testing.T, patch string) *v1alpha1.SparkConnect {
 	t.Helper()
-	return patched[v1alpha1.SparkConnect](t, `{metadata: {name: sql, namespace: jobs, uid: 6f1c}, spec: {sparkVersion: 4.1.2, image: "spark:4.1.2"}}`, patch)
+	return patched[v1alpha1.SparkConnect](t,
+		`{metadata: {name: sql, namespace: jobs, uid: 6f1c}, spec: {sparkVersion: 4.1.2, image: "spark:4.1.2"}}`, patch)
 }
 
 func connectPlan(t *testing.T, patch string) *ConnectPlan {
@@ -71,12 +72,14 @@ func jsonText[T any](t *testing.T, value T) string {
 }
 
 func TestConnectServerPod(t *testing.T) {
-	plan := connectPlan(t, `sparkConf: {spark.app.note: "$(touch /tmp/x); 'a b'"}, hadoopConf: {fs.s3a.secret.key: hunter2-key, spark.hadoop.fs.a: b}`)
+	plan := connectPlan(t, `sparkConf: {spark.app.note: "$(touch /tmp/x); 'a b'"},
+		hadoopConf: {fs.s3a.secret.key: hunter2-key, spark.hadoop.fs.a: b}`)
 	server := plan.Driver.Spec.Containers[0]
 	equal(t, "warnings", plan.Warnings, nil)
 	equal(t, "name", plan.Driver.Name, "sql-server")
 	equal(t, "command", server.Command, nil)
-	equal(t, "args", server.Args, []string{"driver", "--properties-file", "/opt/spark/conf/spark.properties", "--class", connectServerClass, "spark-internal"})
+	equal(t, "args", server.Args,
+		[]string{"driver", "--properties-file", "/opt/spark/conf/spark.properties", "--class", connectServerClass, "spark-internal"})
 	equal(t, "readiness port", server.ReadinessProbe.TCPSocket.Port.IntVal, 15002)
 	equal(t, "owner", plan.Driver.OwnerReferences[0].Kind, "SparkConnect")
 	for key, want := range map[string]string{
@@ -85,9 +88,11 @@ func TestConnectServerPod(t *testing.T) {
 	} {
 		equal(t, key, plan.Properties[key], want)
 	}
-	for role, labels := range map[string]map[string]string{v1alpha1.RoleServer: plan.Driver.Labels, stoker.RoleExecutor: plan.Executor.Labels} {
+	for role, labels := range map[string]map[string]string{v1alpha1.RoleServer: plan.Driver.Labels,
+		stoker.RoleExecutor: plan.Executor.Labels} {
 		for key, want := range map[string]string{
-			stoker.RoleLabel: role, v1alpha1.NameLabel: "sql", stoker.OwnerKindLabel: "SparkConnect", stoker.LaunchedLabel: "true", stoker.AppNameLabel: "",
+			stoker.RoleLabel: role, v1alpha1.NameLabel: "sql", stoker.OwnerKindLabel: "SparkConnect", stoker.LaunchedLabel: "true",
+			stoker.AppNameLabel: "",
 		} {
 			equal(t, role+" label "+key, labels[key], want)
 		}
@@ -158,7 +163,8 @@ func TestConnectFloor(t *testing.T) {
 
 func TestConnectTemplateImageWins(t *testing.T) {
 	plan := connectPlan(t, `executor: {template: {spec: {containers: [{name: e, image: "other:1"}]}}}`)
-	equal(t, "images", []string{plan.Driver.Spec.Containers[0].Image, plan.Properties[k8s+"executor.container.image"]}, []string{"spark:4.1.2", "other:1"})
+	equal(t, "images", []string{plan.Driver.Spec.Containers[0].Image, plan.Properties[k8s+"executor.container.image"]},
+		[]string{"spark:4.1.2", "other:1"})
 	equal(t, "warnings", plan.Warnings, nil)
 }
 
@@ -168,9 +174,11 @@ func TestConnectService(t *testing.T) {
 		patch, name, ports string
 		port               int32
 	}{
-		"default": {``, "sql-server", `[{name: spark-connect-server, port: 15002, targetPort: 15002, protocol: TCP, appProtocol: grpc}, ` + ui + `]`, 15002},
+		"default": {``, "sql-server",
+			`[{name: spark-connect-server, port: 15002, targetPort: 15002, protocol: TCP, appProtocol: grpc}, ` + ui + `]`, 15002},
 		"the user's ports are kept": {
-			`server: {service: {metadata: {name: front}, spec: {type: LoadBalancer, ports: [{port: 443, targetPort: 15002}, {name: jmx, port: 8090}]}}}`,
+			`server: {service: {metadata: {name: front},
+				spec: {type: LoadBalancer, ports: [{port: 443, targetPort: 15002}, {name: jmx, port: 8090}]}}}`,
 			"front", `[{name: port-443, port: 443, targetPort: 15002, appProtocol: grpc}, {name: jmx, port: 8090}, ` + ui + `]`, 443,
 		},
 		"Spark's port is moved": {
@@ -207,7 +215,8 @@ func TestConnectRefusals(t *testing.T) {
 	} {
 		_, errs := ResolveConnect(connectWith(t, patch), Run{Queued: true})
 		equal(t, patch, pathsOfErrors(errs), []string{want})
-		if text := errs.ToAggregate().Error(); strings.Contains(text, "spec.driver") || strings.Contains(text, "spec.server.image") || strings.Contains(text, "a-key") {
+		if text := errs.ToAggregate().Error(); strings.Contains(text, "spec.driver") || strings.Contains(text, "spec.server.image") ||
+			strings.Contains(text, "a-key") {
 			t.Errorf("%s: the error names a field that does not exist, or a secret: %s", patch, text)
 		}
 	}

@@ -143,7 +143,8 @@ func (r *resolver) applyPodFields(role *role) {
 	for i, port := range fields.Ports {
 		path := role.path.Child("ports").Index(i)
 		protocol := pick(r.findings, path.Child("protocol"), port.Protocol, corev1.ProtocolTCP, corev1.ProtocolUDP, corev1.ProtocolSCTP)
-		r.addPort(role, path, corev1.ContainerPort{Name: port.Name, ContainerPort: port.ContainerPort, Protocol: cmp.Or(protocol, corev1.ProtocolTCP)})
+		r.addPort(role, path, corev1.ContainerPort{Name: port.Name, ContainerPort: port.ContainerPort,
+			Protocol: cmp.Or(protocol, corev1.ProtocolTCP)})
 	}
 }
 

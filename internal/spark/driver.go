@@ -23,7 +23,12 @@ type driverPorts struct{ rpc, blockManager, ui, connect int32 }
 
 // resolveNetwork declares the driver's ports and plans the headless Service through which executors reach it.
 func (r *resolver) resolveNetwork() driverPorts {
-	const rpcKey, blockManagerKey, uiKey, connectKey = "spark.driver.port", "spark.driver.blockManager.port", "spark.ui.port", "spark.connect.grpc.binding.port"
+	const (
+		rpcKey          = "spark.driver.port"
+		blockManagerKey = "spark.driver.blockManager.port"
+		uiKey           = "spark.ui.port"
+		connectKey      = "spark.connect.grpc.binding.port"
+	)
 	ports := driverPorts{
 		rpc:          r.conf.port(rpcKey, 7078),
 		blockManager: r.conf.port(blockManagerKey, r.conf.port("spark.blockManager.port", 7079)),
@@ -48,7 +53,8 @@ func (r *resolver) resolveNetwork() driverPorts {
 		service.Spec.Ports = append(service.Spec.Ports, servicePort(port.name, port.number, port.number))
 		// Declaring a port only documents it, so keep the user's declaration if there is one.
 		if !slices.ContainsFunc(declared, func(p corev1.ContainerPort) bool { return p.Name == port.name || p.ContainerPort == port.number }) {
-			r.addPort(r.driver, r.conf.origin(port.key), corev1.ContainerPort{Name: port.name, ContainerPort: port.number, Protocol: corev1.ProtocolTCP})
+			r.addPort(r.driver, r.conf.origin(port.key),
+				corev1.ContainerPort{Name: port.name, ContainerPort: port.number, Protocol: corev1.ProtocolTCP})
 		}
 	}
 	r.conf.set("spark.driver.host", service.Name+"."+r.meta.Namespace+".svc", nil)
@@ -60,7 +66,8 @@ func (r *resolver) headlessService() *corev1.Service {
 	const prefix = k8s + "driver.service."
 	r.conf.setAll(prefix+"label.", r.spec.Driver.ServiceLabels, r.driver.path.Child("serviceLabels"))
 	r.conf.setAll(prefix+"annotation.", r.spec.Driver.ServiceAnnotations, r.driver.path.Child("serviceAnnotations"))
-	labels := merged(r.labels(isReservedLabel, r.conf.entries(prefix+"label.")), map[string]string{stoker.ApplicationIDLabel: r.plan.ApplicationID})
+	labels := merged(r.labels(isReservedLabel, r.conf.entries(prefix+"label.")),
+		map[string]string{stoker.ApplicationIDLabel: r.plan.ApplicationID})
 	service := &corev1.Service{
 		ObjectMeta: r.childMeta(r.attemptName("driver-svc"), labels, r.annotations(r.conf.entries(prefix+"annotation."))),
 		Spec: corev1.ServiceSpec{
@@ -70,11 +77,14 @@ func (r *resolver) headlessService() *corev1.Service {
 			PublishNotReadyAddresses: true,
 		},
 	}
-	if policy := choice(r.conf, prefix+"ipFamilyPolicy", corev1.IPFamilyPolicySingleStack, corev1.IPFamilyPolicyPreferDualStack, corev1.IPFamilyPolicyRequireDualStack); policy != "" {
+	policy := choice(r.conf, prefix+"ipFamilyPolicy",
+		corev1.IPFamilyPolicySingleStack, corev1.IPFamilyPolicyPreferDualStack, corev1.IPFamilyPolicyRequireDualStack)
+	if policy != "" {
 		service.Spec.IPFamilyPolicy = &policy
 	}
 	for _, family := range r.conf.list(prefix + "ipFamilies") {
-		service.Spec.IPFamilies = append(service.Spec.IPFamilies, pick(r.findings, r.conf.origin(prefix+"ipFamilies"), family, corev1.IPv4Protocol, corev1.IPv6Protocol))
+		service.Spec.IPFamilies = append(service.Spec.IPFamilies,
+			pick(r.findings, r.conf.origin(prefix+"ipFamilies"), family, corev1.IPv4Protocol, corev1.IPv6Protocol))
 	}
 	return service
 }

@@ -33,7 +33,8 @@ func (r *resolver) prepareExecutor() {
 
 	r.resolveExecutorGrace()
 	if hooks := executor.container.Lifecycle; hooks != nil && hooks.PreStop != nil && r.conf.boolean("spark.decommission.enabled") {
-		r.warn(executor.path.Child("lifecycle", "preStop"), "is replaced by Spark's own hook, because decommissioning is enabled; set %sdecommission.script instead", k8s)
+		r.warn(executor.path.Child("lifecycle", "preStop"),
+			"is replaced by Spark's own hook, because decommissioning is enabled; set %sdecommission.script instead", k8s)
 	}
 }
 
@@ -64,7 +65,8 @@ func (r *resolver) finishExecutor() {
 	executor := r.executor
 	if mount := executor.mountAt(confDir); mount != nil && !r.conf.boolean(executor.key("disableConfigMap")) {
 		r.invalid(cmp.Or(executor.mountOrigins[mount.Name], executor.path), mount.Name,
-			"is mounted at %s, where Spark mounts its own files; use spec.sparkConfigMap, or set %s to true", confDir, executor.key("disableConfigMap"))
+			"is mounted at %s, where Spark mounts its own files; use spec.sparkConfigMap, or set %s to true", confDir,
+			executor.key("disableConfigMap"))
 	}
 	r.plan.Executor = executor.assemble()
 
@@ -76,7 +78,8 @@ func (r *resolver) finishExecutor() {
 	container.Env = slices.DeleteFunc(container.Env, func(e corev1.EnvVar) bool { return executor.envFromConf.Has(e.Name) })
 	container.Ports = slices.DeleteFunc(container.Ports, func(p corev1.ContainerPort) bool { return p.Name == "blockmanager" })
 	secrets := r.conf.list(pullSecretsKey)
-	spec.ImagePullSecrets = slices.DeleteFunc(spec.ImagePullSecrets, func(s corev1.LocalObjectReference) bool { return slices.Contains(secrets, s.Name) })
+	spec.ImagePullSecrets = slices.DeleteFunc(spec.ImagePullSecrets,
+		func(s corev1.LocalObjectReference) bool { return slices.Contains(secrets, s.Name) })
 	r.plan.executorTemplate = template
 }
 

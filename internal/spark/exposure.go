@@ -159,7 +159,9 @@ func (r *resolver) ingressURL(format string) (*url.URL, error) {
 	return address, nil
 }
 
-func (r *resolver) addIngress(path *field.Path, name string, exposed v1beta2.DriverIngressConfiguration, service *corev1.Service, address *url.URL) {
+func (r *resolver) addIngress(
+	path *field.Path, name string, exposed v1beta2.DriverIngressConfiguration, service *corev1.Service, address *url.URL,
+) {
 	annotations := r.opts.IngressAnnotations
 	if len(exposed.IngressAnnotations) > 0 {
 		annotations = r.annotations(entriesOf(exposed.IngressAnnotations, path.Child("ingressAnnotations")))

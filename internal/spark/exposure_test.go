@@ -34,15 +34,19 @@ func TestUI(t *testing.T) {
 	equalYAML(t, "status", l.objects.UI, `{webUIServiceName: pi-ui-svc, webUIPort: 4045, webUIIngressName: pi-ui-ingress,
 		webUIIngressAddress: "http://jobs.example.com/`+l.ApplicationID+`"}`)
 	ingress := child[*networkingv1.Ingress](t, l, "pi-ui-ingress")
-	equalYAML(t, "ingress", ingress.Spec, `{ingressClassName: nginx, tls: [{secretName: flag}], rules: [{host: jobs.example.com, http: {paths: [
-		{path: "/`+l.ApplicationID+`(/|$)(.*)", pathType: ImplementationSpecific, backend: {service: {name: pi-ui-svc, port: {number: 4045}}}}]}}]}`)
+	equalYAML(t, "ingress", ingress.Spec,
+		`{ingressClassName: nginx, tls: [{secretName: flag}], rules: [{host: jobs.example.com, http: {paths: [
+		{path: "/`+l.ApplicationID+`(/|$)(.*)", pathType: ImplementationSpecific,
+			backend: {service: {name: pi-ui-svc, port: {number: 4045}}}}]}}]}`)
 	equal(t, "annotations", ingress.Annotations, map[string]string{"from": "flag", "nginx.ingress.kubernetes.io/rewrite-target": "/$2"})
 	equal(t, "the flag's annotations", len(opts.IngressAnnotations), 1)
 	l.hasProperties(t, map[string]string{"spark.ui.proxyBase": "/" + l.ApplicationID, "spark.ui.proxyRedirectUri": "/"})
 
 	opts.IngressURLFormat = "https://{{$appName}}.example.com"
-	l = launchOf(t, application(t, `sparkUIOptions: {servicePort: 80, serviceType: NodePort, ingressAnnotations: {from: spec}, ingressTLS: [{secretName: spec}]}`), opts, Run{})
-	equalYAML(t, "service", child[*corev1.Service](t, l, "pi-ui-svc").Spec, `{type: NodePort, selector: {spark-role: driver, sparkoperator.k8s.io/app-name: pi},
+	l = launchOf(t, application(t, `sparkUIOptions: {servicePort: 80, serviceType: NodePort, ingressAnnotations: {from: spec},
+		ingressTLS: [{secretName: spec}]}`), opts, Run{})
+	equalYAML(t, "service", child[*corev1.Service](t, l, "pi-ui-svc").Spec,
+		`{type: NodePort, selector: {spark-role: driver, sparkoperator.k8s.io/app-name: pi},
 		ports: [{name: spark-driver-ui-port, port: 80, targetPort: 4040, protocol: TCP}]}`)
 	ingress = child[*networkingv1.Ingress](t, l, "pi-ui-ingress")
 	equal(t, "annotations", ingress.Annotations, map[string]string{"from": "spec"})
@@ -52,8 +56,10 @@ func TestUI(t *testing.T) {
 
 func TestDriverIngressAndDisruptionBudget(t *testing.T) {
 	l := launchOf(t, application(t, `driverPodDisruptionBudget: true,
-		driverIngressOptions: [{servicePort: 10000, servicePortName: thrift, ingressURLFormat: "{{$appName}}.example.com"}]`), Options{EnableDriverPDB: true}, Run{})
-	equalYAML(t, "ports", child[*corev1.Service](t, l, "pi-driver-10000").Spec.Ports, `[{name: thrift, port: 10000, targetPort: 10000, protocol: TCP}]`)
+		driverIngressOptions: [{servicePort: 10000, servicePortName: thrift, ingressURLFormat: "{{$appName}}.example.com"}]`),
+		Options{EnableDriverPDB: true}, Run{})
+	equalYAML(t, "ports", child[*corev1.Service](t, l, "pi-driver-10000").Spec.Ports,
+		`[{name: thrift, port: 10000, targetPort: 10000, protocol: TCP}]`)
 	equal(t, "host", child[*networkingv1.Ingress](t, l, "pi-ing-10000").Spec.Rules[0].Host, "pi.example.com")
 	equalYAML(t, "budget", child[*policyv1.PodDisruptionBudget](t, l, "pi-driver").Spec,
 		`{minAvailable: 1, selector: {matchLabels: {spark-role: driver, sparkoperator.k8s.io/app-name: pi}}}`)
@@ -63,17 +69,20 @@ func TestMonitoring(t *testing.T) {
 	const monitoring = `monitoring: {exposeDriverMetrics: true, prometheus: {jmxExporterJar: /jmx.jar}}`
 	l := launched(t, monitoring, confPatch("spark.driver.extraJavaOptions", "-Da=b"))
 	l.hasProperties(t, map[string]string{
-		"spark.driver.extraJavaOptions": "-Da=b -javaagent:/jmx.jar=8090:/etc/metrics/conf/prometheus.yaml", "spark.executor.extraJavaOptions": "-",
-		"spark.metrics.conf": "/etc/metrics/conf/metrics.properties", "spark.metrics.namespace": "jobs.pi",
+		"spark.driver.extraJavaOptions":   "-Da=b -javaagent:/jmx.jar=8090:/etc/metrics/conf/prometheus.yaml",
+		"spark.executor.extraJavaOptions": "-",
+		"spark.metrics.conf":              "/etc/metrics/conf/metrics.properties", "spark.metrics.namespace": "jobs.pi",
 	})
-	equal(t, "annotations", l.Driver.Annotations, map[string]string{"prometheus.io/scrape": "true", "prometheus.io/port": "8090", "prometheus.io/path": "/metrics"})
+	equal(t, "annotations", l.Driver.Annotations,
+		map[string]string{"prometheus.io/scrape": "true", "prometheus.io/port": "8090", "prometheus.io/path": "/metrics"})
 	equalYAML(t, "port", l.driver().Ports[0], `{name: jmx-exporter, containerPort: 8090, protocol: TCP}`)
 	equal(t, "files", sortedKeys(child[*corev1.ConfigMap](t, l, "pi-prom-conf").Data), []string{metricsPropertiesKey, exporterConfigKey})
 	equal(t, "a role that is not exposed still has the file", l.template.Spec.Containers[0].VolumeMounts[0].MountPath, metricsDir)
 
 	l = launched(t, monitoring, `monitoring: {metricsPropertiesFile: /m.properties, prometheus: {configFile: /p.yaml}}`)
 	equal(t, "objects", len(l.objects.Before), 2)
-	l.hasProperties(t, map[string]string{"spark.metrics.conf": "/m.properties", "spark.driver.extraJavaOptions": "-javaagent:/jmx.jar=8090:/p.yaml"})
+	l.hasProperties(t, map[string]string{"spark.metrics.conf": "/m.properties",
+		"spark.driver.extraJavaOptions": "-javaagent:/jmx.jar=8090:/p.yaml"})
 }
 
 func TestDefaultExporterRules(t *testing.T) {
@@ -108,7 +117,8 @@ func TestDefaultExporterRules(t *testing.T) {
 		"7.executor.threadpool.activeTasks, type=gauges><>Value":              "spark_executor_threadpool.activeTasks a.b jobs 7",
 		"7.executor.bytesRead><>Count":                                        "spark_executor_bytesRead_count a.b jobs 7",
 		"7.jvm.heap.used, type=gauges><>Value":                                "spark_executor_jvm_heap.used a.b jobs 7",
-		"7.HiveExternalCatalog.fileCacheHits, type=counters><>Count":          "spark_executor_HiveExternalCatalog_fileCacheHits_count a.b jobs 7",
+		"7.HiveExternalCatalog.fileCacheHits, type=counters><>Count": "" +
+			"spark_executor_HiveExternalCatalog_fileCacheHits_count a.b jobs 7",
 	} {
 		equal(t, bean, series("metrics<name=jobs.a.b."+bean), want)
 	}
@@ -120,7 +130,8 @@ func TestBatchSchedulers(t *testing.T) {
 	with := func(opts Options, patch string) launch { return launchOf(t, application(t, job, patch), opts, Run{}) }
 
 	l := with(everyOption, `batchScheduler: volcano, batchSchedulerOptions: {queue: q, priorityClassName: high}`)
-	equalYAML(t, "Volcano", child[*podgroup.Volcano](t, l, "spark-pi-pg").Spec, `{minMember: 1, minResources: `+total+`, queue: q, priorityClassName: high}`)
+	equalYAML(t, "Volcano", child[*podgroup.Volcano](t, l, "spark-pi-pg").Spec,
+		`{minMember: 1, minResources: `+total+`, queue: q, priorityClassName: high}`)
 	for role, pod := range l.pods() {
 		equal(t, role, []string{pod.Spec.SchedulerName, pod.Annotations[volcanoGroupAnnotation]}, []string{volcano, "spark-pi-pg"})
 	}
@@ -138,6 +149,7 @@ func TestBatchSchedulers(t *testing.T) {
 	l = with(everyOption, `batchScheduler: yunikorn, batchSchedulerOptions: {queue: root.q}`)
 	equal(t, "YuniKorn", l.Driver.Annotations["yunikorn.apache.org/task-groups"],
 		`[{"name":"spark-driver","minMember":1,"minResource":{"cpu":"1","memory":"896Mi"},"labels":{"queue":"root.q"}},`+
-			`{"name":"spark-executor","minMember":2,"minResource":{"cpu":"500m","memory":"1408Mi"},"tolerations":[{"key":"spot"}],"labels":{"queue":"root.q"}}]`)
+			`{"name":"spark-executor","minMember":2,"minResource":{"cpu":"500m","memory":"1408Mi"},`+
+			`"tolerations":[{"key":"spot"}],"labels":{"queue":"root.q"}}]`)
 	equal(t, "executor's group", l.template.Annotations["yunikorn.apache.org/task-group-name"], "spark-executor")
 }

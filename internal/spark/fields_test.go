@@ -33,7 +33,8 @@ const roleContext = `gpu: {name: a.com/gpu, quantity: 1}, secrets: [{name: a, pa
 // samples are values for the fields that the plain sample of their type does not suit, by the end of their path.
 var samples = map[string]string{
 	"mode": `"client"`, "imagePullPolicy": `"Always"`, "memoryOverheadFactor": `"0.7"`, "batchScheduler": `"volcano"`, "type": `"R"`,
-	"sparkConf": `{"spark.a": "b"}`, "packages": `["a:b:1"]`, "resources": `{"cpu": 9}`, "serviceType": `"NodePort"`, "ingressTLS": `[{"secretName": "a"}]`,
+	"sparkConf": `{"spark.a": "b"}`, "packages": `["a:b:1"]`, "resources": `{"cpu": 9}`, "serviceType": `"NodePort"`,
+	"ingressTLS":  `[{"secretName": "a"}]`,
 	"coreRequest": `"2"`, "coreLimit": `"2"`, "memory": `"2g"`, "memoryOverhead": `"2g"`, "memoryLimit": `"9g"`, "gpu.name": `"b.com/gpu"`,
 	"protocol": `"UDP"`, "secretType": `"GCPServiceAccount"`, "template": `{"spec": {"subdomain": "a"}}`, "volumes": `[{"name": "a"}]`,
 	"volumeMounts": `[{"name": "gone", "mountPath": "/c"}]`, "env": `[{"name": "B"}]`, "envFrom": `[{"prefix": "a"}]`,

@@ -50,7 +50,8 @@ func (f *findings) add(err *field.Error) {
 
 func (f *findings) warn(path *field.Path, format string, args ...any) {
 	if len(f.warnings) < maxCollected {
-		f.warnings = append(f.warnings, Warning{truncate(path.String(), maxCollectedLength), truncate(fmt.Sprintf(format, args...), maxCollectedLength)})
+		f.warnings = append(f.warnings,
+			Warning{truncate(path.String(), maxCollectedLength), truncate(fmt.Sprintf(format, args...), maxCollectedLength)})
 	}
 }
 

@@ -40,23 +40,29 @@ func TestRefusals(t *testing.T) {
 		{`executor: {labels: {team: "a b"}}`, "spec.executor.labels[team]", "valid label"},
 		{`executor: {gpu: {name: gpu, quantity: 1}}`, "spec.executor.gpu.name", "nvidia.com/gpu"},
 		{`executor: {instances: 2, minInstances: 3}`, "spec.executor.minInstances", "from 1 to"},
-		{`executor: {instances: 3}, dynamicAllocation: {enabled: true, maxExecutors: 2}`, "spec.executor.instances", "spec.dynamicAllocation.maxExecutors"},
+		{`executor: {instances: 3}, dynamicAllocation: {enabled: true, maxExecutors: 2}`, "spec.executor.instances",
+			"spec.dynamicAllocation.maxExecutors"},
 		{`dynamicAllocation: {enabled: true, minExecutors: -1}`, "spec.dynamicAllocation.minExecutors", "whole number"},
 		{`executor: {volumeMounts: [{name: data, mountPath: /data}]}`, "spec.executor.volumeMounts[0].name", "spec.volumes"},
-		{`driver: {sidecars: [{name: a, image: b, volumeMounts: [{name: data, mountPath: /data}]}]}`, "spec.driver.sidecars[0].volumeMounts[0].name", "spec.volumes"},
+		{`driver: {sidecars: [{name: a, image: b, volumeMounts: [{name: data, mountPath: /data}]}]}`,
+			"spec.driver.sidecars[0].volumeMounts[0].name", "spec.volumes"},
 		{`driver: {configMaps: [{name: a, path: /opt/spark/conf/}]}`, "spec.driver.configMaps[0]", "both mounted"},
-		{`volumes: [{name: a}], executor: {volumeMounts: [{name: a, mountPath: /opt/spark/conf}]}`, "spec.executor.volumeMounts[0].name", "spec.sparkConfigMap"},
-		{`volumes: [{name: spark-local-dir-1, persistentVolumeClaim: {claimName: OnDemand}}], executor: {volumeMounts: [{name: spark-local-dir-1, mountPath: /d}]}`,
+		{`volumes: [{name: a}], executor: {volumeMounts: [{name: a, mountPath: /opt/spark/conf}]}`, "spec.executor.volumeMounts[0].name",
+			"spec.sparkConfigMap"},
+		{`volumes: [{name: spark-local-dir-1, persistentVolumeClaim: {claimName: OnDemand}}],
+			executor: {volumeMounts: [{name: spark-local-dir-1, mountPath: /d}]}`,
 			"spec.volumes[0]", "options.storageClass"},
 		{`executor: {sidecars: [{name: a}]}`, "spec.executor.sidecars[0].image", "Required"},
-		{`executor: {sidecars: [{name: a, image: b}], initContainers: [{name: a, image: c}]}`, "spec.executor.initContainers[0].name", "already has"},
+		{`executor: {sidecars: [{name: a, image: b}], initContainers: [{name: a, image: c}]}`, "spec.executor.initContainers[0].name",
+			"already has"},
 		{`executor: {ports: [{name: a, containerPort: 1}, {name: a, containerPort: 2}]}`, "spec.executor.ports[1]", "already has"},
 		{`executor: {env: [{name: "A=B"}]}`, "spec.executor.env[0]", "environment variable"},
 		{`executor: {template: {spec: {nodeName: a}}}`, "spec.executor.template.spec.nodeName", "quota"},
 		{`batchScheduler: unheard-of`, "spec.batchScheduler", "coscheduler"},
 		{`sparkUIOptions: {serviceType: ExternalName}`, "spec.sparkUIOptions.serviceType", "NodePort"},
 		{`driverIngressOptions: [{servicePort: 80}, {servicePort: 80}]`, "spec.driverIngressOptions[1].servicePort", "earlier entry"},
-		{`driverIngressOptions: [{servicePort: 80, ingressURLFormat: "{{$app}}.example.com"}]`, "spec.driverIngressOptions[0].ingressURLFormat", "{{$appName}}"},
+		{`driverIngressOptions: [{servicePort: 80, ingressURLFormat: "{{$app}}.example.com"}]`,
+			"spec.driverIngressOptions[0].ingressURLFormat", "{{$appName}}"},
 
 		// The API server stores these, but they fit no Go type.
 		{`executor: {instances: 99999999999}`, "spec.executor.instances", "32-bit integer"},
@@ -122,7 +128,8 @@ func TestWarnings(t *testing.T) {
 		{`driver: {template: {spec: {tolerashuns: []}}}`, "spec.driver.template.spec.tolerashuns"},
 		{`driver: {template: {metadata: {finalizers: [a]}}}`, "spec.driver.template.metadata.finalizers"},
 		{`driver: {template: {spec: {containers: [{name: a, image: other}]}}}`, "spec.driver.template.spec.containers[0].image"},
-		{`driver: {template: {spec: {containers: [{resources: {requests: {cpu: 4}}}]}}}`, "spec.driver.template.spec.containers[0].resources.requests[cpu]"},
+		{`driver: {template: {spec: {containers: [{resources: {requests: {cpu: 4}}}]}}}`,
+			"spec.driver.template.spec.containers[0].resources.requests[cpu]"},
 		{`driver: {cores: 2}, sparkConf: {spark.driver.cores: "3"}`, "spec.sparkConf[spark.driver.cores]"},
 		{`imagePullPolicy: Always, ` + confPatch(pullPolicyKey, "Never"), "spec.imagePullPolicy"},
 		key("fs.s3a.endpoint", "a"),
@@ -170,11 +177,13 @@ func TestRedaction(t *testing.T) {
 		arguments: [--partition-key=date, --api-key=in-argument], hadoopConf: {fs.s3a.access.key: AKIAEXAMPLE, fs.azure.account.key.x: azure-key},
 		executor: {javaOptions: "-Dapi.token=in-option -Da=b", env: [{name: API_KEY, value: in-env}]}`)
 	equal(t, "text",
-		redact.New(&app.Spec).Text(`hunter"2 "hunter\"2" in-url in-query AKIAEXAMPLE azure-key in-option in-env in-argument true /certs bob date`),
+		redact.New(&app.Spec).Text(
+			`hunter"2 "hunter\"2" in-url in-query AKIAEXAMPLE azure-key in-option in-env in-argument true /certs bob date`),
 		strings.ReplaceAll(`* "*" * * * * * * * true /certs bob date`, "*", redact.Placeholder))
 
+	app = application(t, confPatch("spark.db.password", "spark"))
 	equal(t, "a short secret",
-		redact.New(application(t, confPatch("spark.db.password", "spark")).Spec).Text(`sparkapplication spark-pi spark.db.password: "spark", bob:spark@db is spark.`),
+		redact.New(&app.Spec).Text(`sparkapplication spark-pi spark.db.password: "spark", bob:spark@db is spark.`),
 		`sparkapplication spark-pi spark.db.password: "[redacted]", bob:[redacted]@db is [redacted].`)
 
 	for _, secret := range []string{"a b", "not a label"} {

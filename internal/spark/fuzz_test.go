@@ -83,7 +83,8 @@ func FuzzProperties(f *testing.F) {
 // FuzzConf checks that any property is refused, or leaves sound pods and is never dropped in silence.
 func FuzzConf(f *testing.F) {
 	for _, key := range []string{
-		"spark.a b", "other", "spark.driver.memory", "spark.executor.cores", "spark.ui.port", "spark.driver.port", "spark.local.dir", "spark.jars.packages",
+		"spark.a b", "other", "spark.driver.memory", "spark.executor.cores", "spark.ui.port", "spark.driver.port", "spark.local.dir",
+		"spark.jars.packages",
 		"spark.executor.resource.gpu.amount", "spark.executorEnv.A", instancesKey, overheadFactorKey, pullSecretsKey, driverPodNameKey,
 		k8s + "driver.request.cores", k8s + "executor.limit.cores", k8s + "driver.label.a", k8s + "executor.annotation.", k8s + "node.selector.a",
 		k8s + "executor.secrets.a", k8s + "driver.secretKeyRef.A", k8s + "driver.volumes.emptyDir.a.mount.path", k8s + "driver.volumes.",
@@ -106,7 +107,8 @@ func FuzzConf(f *testing.F) {
 		}
 		read := readProperties(t, l.objects.Before[0].(*corev1.ConfigMap).Data[PropertiesKey])
 		equal(t, "properties", read, l.Properties)
-		if _, kept := read[key]; !kept && len(l.Warnings) == 0 && strings.TrimSpace(value) != "" && !strings.HasSuffix(key, "podTemplateContainerName") &&
+		if _, kept := read[key]; !kept && len(l.Warnings) == 0 && strings.TrimSpace(value) != "" &&
+			!strings.HasSuffix(key, "podTemplateContainerName") &&
 			!strings.Contains(key, ".secrets.") {
 			t.Errorf("%q was dropped in silence", key)
 		}
@@ -114,7 +116,8 @@ func FuzzConf(f *testing.F) {
 }
 
 func FuzzNames(f *testing.F) {
-	for _, seed := range []string{"a", "7", "1.2.3", "etl.daily-2", strings.Repeat("a", 63), strings.Repeat("a-", 31) + "a", strings.Repeat("a", 64), "A_b", ""} {
+	for _, seed := range []string{"a", "7", "1.2.3", "etl.daily-2", strings.Repeat("a", 63), strings.Repeat("a-", 31) + "a",
+		strings.Repeat("a", 64), "A_b", ""} {
 		f.Add(seed, int32(0))
 	}
 	f.Add("pi", int32(math.MaxInt32))
@@ -148,7 +151,8 @@ func FuzzTemplate(f *testing.F) {
 		`{"spec": {"initContainers": [{"name": "a", "image": "a", "resources": {"requests": {"cpu": "9e99"}}}]}}`,
 		`{"spec": {"priority": 99999999999, "volumes": [{"name": "spark-local-dir-1"}]}, "metadata": {"creationTimestamp": 1}}`,
 		`{"spec": {"volumes": [{"name": "a"}, {"name": "a"}, {}]}}`,
-		`{"spec": {"containers": [{"volumeMounts": [{"name": "a", "mountPath": "/a"}, {"name": "a", "mountPath": "/a"}]}], "volumes": [{"name": "a"}]}}`,
+		`{"spec": {"containers": [{"volumeMounts": [{"name": "a", "mountPath": "/a"}, {"name": "a", "mountPath": "/a"}]}],
+			"volumes": [{"name": "a"}]}}`,
 	} {
 		f.Add([]byte(seed))
 	}

@@ -68,7 +68,8 @@ func (c *conf) loadSparkConf(sparkConf map[string]string, namespace string, driv
 		case key == k8s+"namespace" && value != namespace:
 			c.invalid(path, value, "pods run in the namespace of their resource, %q; remove this key", namespace)
 		case key == "spark.master" && !strings.HasPrefix(value, "k8s://"):
-			c.invalid(path, value, "the job runs on this cluster; remove this key, and for a job without executors set %sdriver.master to local[n]", k8s)
+			c.invalid(path, value, "the job runs on this cluster; remove this key, "+
+				"and for a job without executors set %sdriver.master to local[n]", k8s)
 		case key == "spark.submit.deployMode" && !strings.EqualFold(value, "cluster"):
 			c.invalid(path, value, "the driver always has a pod of its own; remove this key")
 		case key == k8s+"file.upload.path":
@@ -85,7 +86,8 @@ func (r *resolver) loadConf() {
 	r.conf.setAll("spark.hadoop.", r.spec.HadoopConf, specPath.Child("hadoopConf"))
 	for _, key := range sortedKeys(r.spec.HadoopConf) {
 		if strings.HasPrefix(key, "spark.hadoop.") {
-			r.warn(specPath.Child("hadoopConf").Key(key), "gets a second spark.hadoop. prefix, so Hadoop will not recognise it; leave the prefix out")
+			r.warn(specPath.Child("hadoopConf").Key(key),
+				"gets a second spark.hadoop. prefix, so Hadoop will not recognise it; leave the prefix out")
 		}
 	}
 

@@ -79,7 +79,8 @@ func TestOnlyTheFloorCountsTowardTheTotal(t *testing.T) {
 
 func TestFindingsDoNotMultiplyALongValue(t *testing.T) {
 	g := NewWithT(t)
-	app := application(t, `driver: {ports: [{containerPort: 1, name: `+strings.Repeat("a", 100_000)+`}, `+repeated(999, "{containerPort: 1}")+`]}`)
+	app := application(t, `driver: {ports: [{containerPort: 1, name: `+strings.Repeat("a", 100_000)+`}, `+
+		repeated(999, "{containerPort: 1}")+`]}`)
 	r := newApplicationResolver(app, Options{}, Run{})
 	r.loadTemplates()
 	var before, after runtime.MemStats

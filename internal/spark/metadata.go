@@ -19,7 +19,8 @@ const (
 
 // reservedLabels identify a pod to Spark or to Stoker.
 var reservedLabels = []string{
-	stoker.RoleLabel, stoker.ApplicationIDLabel, stoker.ExecutorIDLabel, "spark-exec-resourceprofile-id", "spark-exec-inactive", appNameLabel, versionLabel,
+	stoker.RoleLabel, stoker.ApplicationIDLabel, stoker.ExecutorIDLabel, "spark-exec-resourceprofile-id", "spark-exec-inactive",
+	appNameLabel, versionLabel,
 	stoker.AppNameLabel, stoker.SubmissionIDLabel, stoker.LaunchedLabel, stoker.CreatedLabel,
 }
 
@@ -124,8 +125,10 @@ func (r *resolver) resolveMetadata(role *role) {
 	r.conf.setAll(annotationPrefix, role.spec.Annotations, role.path.Child("annotations"))
 
 	template := role.path.Child("template", "metadata")
-	role.pod.Labels = r.labels(isReservedLabel, entriesOf(role.pod.Labels, template.Child("labels")), r.podEntries(role, labelPrefix, isReservedLabel))
-	role.pod.Annotations = r.annotations(entriesOf(role.pod.Annotations, template.Child("annotations")), r.podEntries(role, annotationPrefix, isReservedAnnotation))
+	role.pod.Labels = r.labels(isReservedLabel, entriesOf(role.pod.Labels, template.Child("labels")),
+		r.podEntries(role, labelPrefix, isReservedLabel))
+	role.pod.Annotations = r.annotations(entriesOf(role.pod.Annotations, template.Child("annotations")),
+		r.podEntries(role, annotationPrefix, isReservedAnnotation))
 
 	for key, value := range merged(r.identity, map[string]string{stoker.LaunchedLabel: "true"}) {
 		r.setPodLabel(role, key, value)

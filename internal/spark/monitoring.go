@@ -48,9 +48,10 @@ func (r *resolver) resolveMonitoring() {
 		}
 		return metricsDir + "/" + key
 	}
-	metricsFile := file(metricsPropertiesKey, monitoring.MetricsPropertiesFile, monitoring.MetricsProperties, defaultMetricsProperties, func() {
-		r.warn(path.Child("metricsProperties"), "is overridden by metricsPropertiesFile")
-	})
+	metricsFile := file(metricsPropertiesKey, monitoring.MetricsPropertiesFile, monitoring.MetricsProperties,
+		defaultMetricsProperties, func() {
+			r.warn(path.Child("metricsProperties"), "is overridden by metricsPropertiesFile")
+		})
 	exporterFile := file(exporterConfigKey, exporter.ConfigFile, exporter.Configuration, defaultExporterConfig, func() {
 		r.warn(exporterPath.Child("configuration"), "is overridden by configFile")
 	})
@@ -87,7 +88,8 @@ func (r *resolver) runExporter(role *role, configFile string) {
 	}
 	key := role.sparkKey("extraJavaOptions")
 	r.conf.put(key, strings.TrimSpace(fmt.Sprintf("%s -javaagent:%s=%d:%s", r.conf.get(key), jar, port, configFile)), path)
-	r.addPort(role, path, corev1.ContainerPort{Name: cmp.Or(text(exporter.PortName), "jmx-exporter"), ContainerPort: port, Protocol: corev1.ProtocolTCP})
+	r.addPort(role, path, corev1.ContainerPort{Name: cmp.Or(text(exporter.PortName), "jmx-exporter"), ContainerPort: port,
+		Protocol: corev1.ProtocolTCP})
 	r.setPodAnnotation(role, "prometheus.io/scrape", "true")
 	r.setPodAnnotation(role, "prometheus.io/port", strconv.Itoa(int(port)))
 	r.setPodAnnotation(role, "prometheus.io/path", "/metrics")

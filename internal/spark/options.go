@@ -26,7 +26,8 @@ type Options struct {
 // BindFlags registers the flags, for the operator and for kubectl stoker render.
 func (o *Options) BindFlags(fs *flag.FlagSet) {
 	fs.BoolVar(&o.EnableUIService, "enable-ui-service", true, "Create a Service for each driver's UI.")
-	fs.StringVar(&o.IngressURLFormat, "ingress-url-format", "", "URL of each driver's UI, with {{$appName}}, {{$appNamespace}} and {{$appId}}. If set, an Ingress is created.")
+	fs.StringVar(&o.IngressURLFormat, "ingress-url-format", "",
+		"URL of each driver's UI, with {{$appName}}, {{$appNamespace}} and {{$appId}}. If set, an Ingress is created.")
 	fs.StringVar(&o.IngressClassName, "ingress-class-name", "", "Class of the Ingresses.")
 	fs.Func("ingress-tls", "TLS settings of the Ingresses, as a `JSON` list.", flags.JSON(&o.IngressTLS))
 	fs.Func("ingress-annotations", "Annotations of the Ingresses, as a `JSON` object.", flags.JSON(&o.IngressAnnotations))

@@ -33,7 +33,8 @@ func (b *builder) ensurePasswdEntry(role *role) {
 	if context := role.container.SecurityContext; context != nil && context.RunAsUser != nil {
 		uid = context.RunAsUser
 	}
-	if uid == nil || *uid == 0 || *uid == sparkUID || role.mountAt("/etc/passwd") != nil || containerIndex(role.containers(), passwdName) >= 0 {
+	if uid == nil || *uid == 0 || *uid == sparkUID || role.mountAt("/etc/passwd") != nil ||
+		containerIndex(role.containers(), passwdName) >= 0 {
 		return
 	}
 

@@ -20,7 +20,8 @@ func bothRoles(fields string) string { return "driver: {" + fields + "}, executo
 func TestProgram(t *testing.T) {
 	const start = "driver --properties-file /opt/spark/conf/spark.properties "
 	for name, c := range map[string]struct{ patch, args, kind, jars string }{
-		"JVM":      {`arguments: [--n, "5"], deps: {jars: [" a.jar "]}`, start + "--class org.example.Pi local:///opt/app/pi.jar --n 5", "java", "a.jar,local:///opt/app/pi.jar"},
+		"JVM": {`arguments: [--n, "5"], deps: {jars: [" a.jar "]}`, start + "--class org.example.Pi local:///opt/app/pi.jar --n 5",
+			"java", "a.jar,local:///opt/app/pi.jar"},
 		"manifest": {`mainClass: null, mainApplicationFile: "https://h/a.jar"`, start + "https://h/a.jar", "java", "https://h/a.jar"},
 		"no file":  {`mainApplicationFile: spark-internal`, start + "--class org.example.Pi spark-internal", "java", "-"},
 		"Python":   {python, start + "--class org.apache.spark.deploy.PythonRunner local:///opt/app/pi.py", "python", "-"},
@@ -51,12 +52,14 @@ func TestRemoteDependenciesPassThrough(t *testing.T) {
 func TestImageAndAccountPrecedence(t *testing.T) {
 	const account = k8s + "authenticate.driver.serviceAccountName"
 	for name, c := range map[string]struct{ patch, want string }{
-		"spec":      {`driver: {serviceAccount: a}`, "spark:4.1.2 spark:4.1.2 a a"},
-		"role":      {`executor: {image: own, serviceAccount: b}`, "spark:4.1.2 own  b"},
-		"sparkConf": {`image: null, sparkConf: {` + imageKey + `: shared, ` + k8s + `driver.container.image: own, ` + account + `: a}`, "own shared a a"},
+		"spec": {`driver: {serviceAccount: a}`, "spark:4.1.2 spark:4.1.2 a a"},
+		"role": {`executor: {image: own, serviceAccount: b}`, "spark:4.1.2 own  b"},
+		"sparkConf": {`image: null, sparkConf: {` + imageKey + `: shared, ` + k8s + `driver.container.image: own, ` + account + `: a}`,
+			"own shared a a"},
 		"fields over sparkConf": {`driver: {serviceAccount: a}, sparkConf: {` + k8s + `driver.container.image: own, ` + account + `: b}`,
 			"spark:4.1.2 spark:4.1.2 a a"},
-		"template": {`image: null, driver: {image: d, serviceAccount: a}, executor: {template: {spec: {serviceAccountName: t, containers: [{image: e}]}}}`, "d e a t"},
+		"template": {`image: null, driver: {image: d, serviceAccount: a},
+			executor: {template: {spec: {serviceAccountName: t, containers: [{image: e}]}}}`, "d e a t"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := launched(t, c.patch)
@@ -71,8 +74,10 @@ func TestImageAndAccountPrecedence(t *testing.T) {
 
 func TestFieldsApplyOverTheTemplate(t *testing.T) {
 	l := launched(t, bothRoles(`
-		template: {spec: {priority: 5, tolerations: [{key: t}], nodeSelector: {a: template, b: template, c: template}, hostAliases: [{ip: 10.0.0.1, hostnames: [t]}],
-			securityContext: {fsGroup: 1}, containers: [{name: log, image: log}, {name: primary, workingDir: /w, env: [{name: A, value: template}, {name: P, value: /t},
+		template: {spec: {priority: 5, tolerations: [{key: t}], nodeSelector: {a: template, b: template, c: template},
+			hostAliases: [{ip: 10.0.0.1, hostnames: [t]}],
+			securityContext: {fsGroup: 1},
+				containers: [{name: log, image: log}, {name: primary, workingDir: /w, env: [{name: A, value: template}, {name: P, value: /t},
 				{name: M, valueFrom: {resourceFieldRef: {containerName: primary, resource: limits.memory}}}]}]}},
 		env: [{name: A, value: field}, {name: P, value: "$(P):/f"}], envVars: {A: conf}, tolerations: [{key: f}], nodeSelector: {c: role},
 		hostAliases: [{ip: 10.0.0.1, hostnames: [f]}], podSecurityContext: {runAsNonRoot: true}, priorityClassName: high, hostNetwork: true,
@@ -82,8 +87,10 @@ func TestFieldsApplyOverTheTemplate(t *testing.T) {
 	for role, pod := range l.pods() {
 		spec, container := pod.Spec, pod.Spec.Containers[0]
 		name := "spark-kubernetes-" + strings.Fields(role)[0]
-		equal(t, role, []string{container.Name, container.WorkingDir, spec.Containers[1].Name, spec.Containers[2].Name}, []string{name, "/w", "log", "proxy"})
-		equalYAML(t, role, container.Env[:2], `[{name: A, value: field}, {name: M, valueFrom: {resourceFieldRef: {containerName: `+name+`, resource: limits.memory}}}]`)
+		equal(t, role, []string{container.Name, container.WorkingDir, spec.Containers[1].Name, spec.Containers[2].Name},
+			[]string{name, "/w", "log", "proxy"})
+		equalYAML(t, role, container.Env[:2],
+			`[{name: A, value: field}, {name: M, valueFrom: {resourceFieldRef: {containerName: `+name+`, resource: limits.memory}}}]`)
 		equal(t, role, envValue(container, "P"), "/t:/f")
 		spec.Containers, spec.Volumes = nil, nil
 		equalYAML(t, role, spec, `{restartPolicy: Never, tolerations: [{key: t}, {key: f}], nodeSelector: {a: template, b: spec, c: role},
@@ -98,7 +105,8 @@ func TestFieldsApplyOverTheTemplate(t *testing.T) {
 }
 
 func TestExecutorEnvCanReferToWhatSparkAppends(t *testing.T) {
-	l := launched(t, `executor: {envVars: {DIR: /logs, OTHER: a}, env: [{name: LOG, value: "$(DIR)/$(SPARK_EXECUTOR_ID)"}, {name: SPARK_USER, value: etl}]}`)
+	l := launched(t, `executor: {envVars: {DIR: /logs, OTHER: a},
+		env: [{name: LOG, value: "$(DIR)/$(SPARK_EXECUTOR_ID)"}, {name: SPARK_USER, value: etl}]}`)
 	equalYAML(t, "template", l.template.Spec.Containers[0].Env, `[
 		{name: SPARK_EXECUTOR_ID, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: "metadata.labels['spark-exec-id']"}}},
 		{name: DIR, value: /logs}, {name: LOG, value: "$(DIR)/$(SPARK_EXECUTOR_ID)"}]`)
@@ -145,7 +153,8 @@ func TestScratchVolumeKeepsItsFields(t *testing.T) {
 		equal(t, envLocalDirs, envValue(l.driver(), envLocalDirs), "/scratch")
 	}
 	l := launched(t, `sparkConf: {spark.local.dir: "/a, /b", spark.kubernetes.local.dirs.tmpfs: "TRUE"}`)
-	equalYAML(t, "tmpfs", l.Driver.Spec.Volumes[2:], `[{name: spark-local-dir-1, emptyDir: {medium: Memory}}, {name: spark-local-dir-2, emptyDir: {medium: Memory}}]`)
+	equalYAML(t, "tmpfs", l.Driver.Spec.Volumes[2:],
+		`[{name: spark-local-dir-1, emptyDir: {medium: Memory}}, {name: spark-local-dir-2, emptyDir: {medium: Memory}}]`)
 	equal(t, envLocalDirs, envValue(l.driver(), envLocalDirs), "/a,/b")
 }
 
@@ -163,7 +172,8 @@ func TestAnyContainerCanMountAnyVolume(t *testing.T) {
 }
 
 func TestOnDemandClaims(t *testing.T) {
-	const driver, executor = k8s + "driver.volumes.persistentVolumeClaim.spark-local-dir-1.", k8s + "executor.volumes.persistentVolumeClaim.spark-local-dir-1."
+	const driver, executor = k8s + "driver.volumes.persistentVolumeClaim.spark-local-dir-1.",
+		k8s + "executor.volumes.persistentVolumeClaim.spark-local-dir-1."
 	l := launched(t, `volumes: [{name: spark-local-dir-1, persistentVolumeClaim: {claimName: OnDemand}}]`,
 		bothRoles(`volumeMounts: [{name: spark-local-dir-1, mountPath: /scratch}]`),
 		`sparkConf: {`+driver+`options.storageClass: fast, `+driver+`options.sizeLimit: 10g, `+driver+`label.team: a, `+
@@ -194,7 +204,8 @@ func TestSecretsAndConfDirectories(t *testing.T) {
 	equal(t, "driver", mounts(l.driver())[2:], all)
 	equal(t, "executor", mounts(l.executor()), all)
 	for _, container := range []corev1.Container{l.driver(), l.executor()} {
-		equal(t, "env", []string{envValue(container, envConfDir), envValue(container, envHadoopConfDir), envValue(container, "GOOGLE_APPLICATION_CREDENTIALS")},
+		equal(t, "env", []string{envValue(container, envConfDir), envValue(container, envHadoopConfDir),
+			envValue(container, "GOOGLE_APPLICATION_CREDENTIALS")},
 			[]string{"/etc/spark/conf", "/etc/hadoop/conf", "/gcp/key.json"})
 		equalYAML(t, "secret key", container.Env[envIndex(container.Env, "PASS")].ValueFrom.SecretKeyRef, `{name: db, key: pass}`)
 	}
@@ -232,7 +243,8 @@ func TestArbitraryUIDGetsAPasswdEntry(t *testing.T) {
 				spark, writer := pod.Spec.Containers[0], pod.Spec.InitContainers[0]
 				equal(t, "resources", writer.Resources, spark.Resources)
 				equal(t, "security context", writer.SecurityContext, spark.SecurityContext)
-				equalYAML(t, "mount", spark.VolumeMounts[len(spark.VolumeMounts)-1], `{name: stoker-passwd, mountPath: /etc/passwd, subPath: passwd, readOnly: true}`)
+				equalYAML(t, "mount", spark.VolumeMounts[len(spark.VolumeMounts)-1],
+					`{name: stoker-passwd, mountPath: /etc/passwd, subPath: passwd, readOnly: true}`)
 			}
 		}
 	}
@@ -244,7 +256,8 @@ func TestPasswdScript(t *testing.T) {
 	uid := strconv.Itoa(os.Getuid())
 	other, own := "other:x:9"+uid+":"+uid+"::/:/bin/sh", "me:x:"+uid+":7::/home/me:/bin/sh\n"
 	added := "\nspark-" + uid + ":x:" + uid + ":" + strconv.Itoa(os.Getgid()) + ":Spark:/tmp:/bin/false\n"
-	for image, want := range map[string]string{other + "\n": other + added, other: other + added, other + "\n" + own: other + "\n" + own, own: own} {
+	for image, want := range map[string]string{other + "\n": other + added, other: other + added, other + "\n" + own: other + "\n" + own,
+		own: own} {
 		from, to := filepath.Join(t.TempDir(), "from"), filepath.Join(t.TempDir(), "to")
 		if err := os.WriteFile(from, []byte(image), 0o600); err != nil {
 			t.Fatal(err)
@@ -275,7 +288,8 @@ func TestSparkContainer(t *testing.T) {
 
 func TestEveryObjectIsOwnedAndLabelled(t *testing.T) {
 	app := application(t, `driverPodDisruptionBudget: true, batchScheduler: volcano, monitoring: {prometheus: {jmxExporterJar: /a.jar}},
-		driver: {serviceLabels: {sparkoperator.k8s.io/app-name: other}}, sparkUIOptions: {serviceLabels: {sparkoperator.k8s.io/submission-id: other}}`)
+		driver: {serviceLabels: {sparkoperator.k8s.io/app-name: other}},
+			sparkUIOptions: {serviceLabels: {sparkoperator.k8s.io/submission-id: other}}`)
 	l := launchOf(t, app, everyOption, Run{Number: 2})
 	equal(t, "children", len(l.children()), 7)
 	for _, object := range append(l.children(), l.objects.Driver) {
@@ -284,7 +298,8 @@ func TestEveryObjectIsOwnedAndLabelled(t *testing.T) {
 			selected = stoker.LaunchedLabel
 		}
 		equal(t, object.GetName(),
-			[]string{object.GetNamespace(), labels[stoker.AppNameLabel], labels[stoker.SubmissionIDLabel], labels[stoker.OwnerUIDLabel], labels[selected]},
+			[]string{object.GetNamespace(), labels[stoker.AppNameLabel], labels[stoker.SubmissionIDLabel], labels[stoker.OwnerUIDLabel],
+				labels[selected]},
 			[]string{"jobs", "pi", SubmissionID(app.UID, 2), "6f1c", "true"})
 		equal(t, object.GetName()+" is controlled", metav1.IsControlledBy(object, app), true)
 	}

@@ -50,7 +50,8 @@ func (r *resolver) resolveProgram() program {
 	case strings.HasSuffix(p.file, ".R"), strings.HasSuffix(p.file, ".r"):
 		p.language, p.class = languageR, "org.apache.spark.deploy.RRunner"
 	case p.class == "" && (p.file == noMainFile || strings.HasPrefix(p.file, "local:")):
-		r.require(classPath, "Spark reads the main class only from the manifest of a jar that it downloads; a Python or R file must end in .py or .R")
+		r.require(classPath, "Spark reads the main class only from the manifest of a jar that it downloads; "+
+			"a Python or R file must end in .py or .R")
 	}
 	if given := text(r.spec.MainClass); given != "" && given != p.class {
 		r.warn(classPath, "is ignored, because the main file is a script")

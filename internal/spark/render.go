@@ -85,6 +85,7 @@ func (r *resolver) checkConfSize() {
 		if len(template) > len(properties) {
 			path = r.executor.path
 		}
-		r.refuse(path, "Spark's properties and the executor template come to %d bytes, and must be at most %d to fit in a ConfigMap; mount large values as files", size, maxConfSize)
+		r.refuse(path, "Spark's properties and the executor template come to %d bytes, and must be at most %d to fit in a ConfigMap; "+
+			"mount large values as files", size, maxConfSize)
 	}
 }

@@ -82,7 +82,8 @@ func (c *conf) cpu(key string) (resource.Quantity, bool) {
 	// Any other suffix is a mistake: 500M would be five hundred million CPUs.
 	value := strings.ToLower(strings.ReplaceAll(c.get(key), " ", ""))
 	quantity, err := stoker.ParseQuantity(value)
-	if err != nil || quantity.Sign() < 0 || strings.Trim(strings.TrimSuffix(value, "m"), "0123456789.") != "" || strings.Trim(value, ".m") == "" {
+	if err != nil || quantity.Sign() < 0 || strings.Trim(strings.TrimSuffix(value, "m"), "0123456789.") != "" ||
+		strings.Trim(value, ".m") == "" {
 		c.invalid(c.origin(key), c.get(key), "must be a number of CPUs, such as 2, 0.5 or 500m")
 		return resource.Quantity{}, false
 	}
@@ -97,7 +98,8 @@ func (r *resolver) overrideResource(role *role, kind string, name corev1.Resourc
 		list = role.container.Resources.Limits
 	}
 	if old, ok := list[name]; ok && old.Cmp(value) != 0 {
-		r.warn(role.containerPath.Child("resources", kind).Key(string(name)), "is replaced by %s, which follows from the %s's %s", value.String(), role.name, fields)
+		r.warn(role.containerPath.Child("resources", kind).Key(string(name)), "is replaced by %s, which follows from the %s's %s",
+			value.String(), role.name, fields)
 	}
 	list[name] = value
 }
@@ -110,7 +112,8 @@ func (r *resolver) resolveMemory(role *role, language language) {
 
 	limit := r.memoryLimit(role, request)
 	if role == r.executor && limit > request {
-		r.warn(role.path.Child("memoryLimit"), "also raises the request, from %dMi to %dMi, because Spark gives an executor a limit equal to its request", request, limit)
+		r.warn(role.path.Child("memoryLimit"),
+			"also raises the request, from %dMi to %dMi, because Spark gives an executor a limit equal to its request", request, limit)
 		r.conf.put(overheadKey, formatSize(overhead+limit-request), nil)
 		request = limit
 	}

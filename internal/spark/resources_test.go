@@ -41,9 +41,10 @@ func TestMemory(t *testing.T) {
 }
 
 func TestSizesAreWrittenAsTheJVMReadsThem(t *testing.T) {
-	launched(t, `driver: {memory: 2gb}, executor: {memory: "2048"}, sparkConf: {spark.executor.minMemoryOverhead: 1Gi}`).hasProperties(t, map[string]string{
-		"spark.driver.memory": "2048m", "spark.executor.memory": "2048m", "spark.executor.memoryOverhead": "1024m",
-	})
+	launched(t, `driver: {memory: 2gb}, executor: {memory: "2048"}, sparkConf: {spark.executor.minMemoryOverhead: 1Gi}`).hasProperties(t,
+		map[string]string{
+			"spark.driver.memory": "2048m", "spark.executor.memory": "2048m", "spark.executor.memoryOverhead": "1024m",
+		})
 	// Left unset, the overhead follows a heap that the program chooses.
 	launched(t, python).hasProperties(t, map[string]string{"spark.executor.memoryOverhead": "-", overheadFactorKey: "0.4"})
 }
@@ -101,14 +102,16 @@ func TestAllocation(t *testing.T) {
 			Allocation{2, 3, 9, true, false, 18, 0}, map[string]string{
 				instancesKey: "-", dynamicPrefix + "shuffleTracking.enabled": "true", dynamicPrefix + "shuffleTracking.timeout": "60000"}},
 		"dynamic by sparkConf": {`sparkConf: {spark.dynamicAllocation.enabled: "True"}`,
-			Allocation{1, 0, unbounded, true, true, unbounded, 0}, map[string]string{instancesKey: "-"}},
-		"dynamic from instances": {`executor: {instances: 4}, dynamicAllocation: {enabled: true, maxExecutors: 4}`, Allocation{1, 4, 4, true, true, 8, 0}, nil},
+			Allocation{1, 0, unbounded, true, unbounded, 0}, map[string]string{instancesKey: "-"}},
+		"dynamic from instances": {`executor: {instances: 4}, dynamicAllocation: {enabled: true, maxExecutors: 4}`,
+			Allocation{1, 4, 4, true, 8, 0}, nil},
 		"streaming": {`sparkConf: {spark.streaming.dynamicAllocation.enabled: "true", spark.streaming.dynamicAllocation.minExecutors: "2",
 			spark.streaming.dynamicAllocation.maxExecutors: "6"}`, Allocation{2, 2, 6, true, false, 12, 0}, nil},
 		"driver only": {`driver: {kubernetesMaster: "local[2]"}`, Allocation{}, map[string]string{"spark.executor.maxNumFailures": "-"}},
 		"the user's limits": {`sparkConf: {spark.executor.maxNumFailures: "7", spark.kubernetes.allocation.maxPendingPods: "2"}`,
-			Allocation{1, 1, 1, false, false, 0, 0}, map[string]string{"spark.executor.maxNumFailures": "7", k8s + "allocation.maxPendingPods": "2"}},
-		"failures that expire": {`sparkConf: {spark.executor.failuresValidityInterval: 5MIN}`, Allocation{1, 1, 1, false, false, 3, 5 * time.Minute}, nil},
+			Allocation{1, 1, 1, false, 0, 0}, map[string]string{"spark.executor.maxNumFailures": "7", k8s + "allocation.maxPendingPods": "2"}},
+		"failures that expire": {`sparkConf: {spark.executor.failuresValidityInterval: 5MIN}`,
+			Allocation{1, 1, 1, false, 3, 5 * time.Minute}, nil},
 		"no overflow": {`executor: {instances: 2147483647, minInstances: 1}`,
 			Allocation{1, unbounded, unbounded, false, false, unbounded, 0}, nil},
 	} {

@@ -24,7 +24,8 @@ func (b *builder) resolvePlacement(role *role) {
 		}
 	}
 	pod.NodeSelector = b.labels(nil,
-		entriesOf(pod.NodeSelector, role.path.Child("template", "spec", "nodeSelector")), b.conf.entries(nodeSelectorPrefix), b.conf.entries(ownPrefix), own)
+		entriesOf(pod.NodeSelector, role.path.Child("template", "spec", "nodeSelector")), b.conf.entries(nodeSelectorPrefix),
+		b.conf.entries(ownPrefix), own)
 
 	pod.Affinity = cmp.Or(fields.Affinity, pod.Affinity)
 	b.checkTolerations(role.path.Child("template", "spec", "tolerations"), pod.Tolerations)

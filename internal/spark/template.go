@@ -64,7 +64,8 @@ func (b *builder) dropManagedTemplateFields(role *role, path *field.Path) {
 		return isQuotaKey(gate.Name)
 	})
 	if b.queued && spec.NodeName != "" {
-		b.refuse(path.Child("spec", "nodeName"), "a pod that bypasses the scheduler cannot wait for quota; use a node selector on kubernetes.io/hostname")
+		b.refuse(path.Child("spec", "nodeName"),
+			"a pod that bypasses the scheduler cannot wait for quota; use a node selector on kubernetes.io/hostname")
 	}
 }
 

@@ -125,7 +125,8 @@ func (b *builder) attach(role *role, from *field.Path, source corev1.VolumeSourc
 	if at := volumeIndex(role.pod.Spec.Volumes, volume.Name); at < 0 {
 		role.pod.Spec.Volumes = append(role.pod.Spec.Volumes, volume)
 	} else if !equality.Semantic.DeepEqual(role.pod.Spec.Volumes[at], volume) {
-		b.invalid(cmp.Or(from, role.path.Child("template", "spec", "volumes")), volume.Name, "the %s pod would have two different volumes with this name", role.name)
+		b.invalid(cmp.Or(from, role.path.Child("template", "spec", "volumes")), volume.Name,
+			"the %s pod would have two different volumes with this name", role.name)
 	}
 	b.mount(role, from, mount)
 }
@@ -137,7 +138,10 @@ func (r *resolver) mountConfigMap(role *role, from *field.Path, volume, configMa
 }
 
 func configMapSource(name string, items ...corev1.KeyToPath) corev1.VolumeSource {
-	return corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}, Items: items}}
+	return corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{
+		LocalObjectReference: corev1.LocalObjectReference{Name: name},
+		Items:                items,
+	}}
 }
 
 func secretSource(name string) corev1.VolumeSource {
@@ -191,7 +195,8 @@ func (r *resolver) mountConfDirectories(role *role) {
 			r.conf.remove(hadoopKey)
 		}
 	} else if name := r.conf.get(hadoopKey); name != "" && role == r.driver && r.checkName(r.conf.origin(hadoopKey), name) {
-		r.attach(role, r.conf.origin(hadoopKey), configMapSource(name), corev1.VolumeMount{Name: "hadoop-properties", MountPath: "/opt/hadoop/conf"})
+		r.attach(role, r.conf.origin(hadoopKey), configMapSource(name),
+			corev1.VolumeMount{Name: "hadoop-properties", MountPath: "/opt/hadoop/conf"})
 		role.addLaunchEnv(envHadoopConfDir, "/opt/hadoop/conf")
 		// This is the key from which the driver mounts it in executors.
 		r.conf.set(k8s+"executor.hadoopConfigMapName", name, r.conf.origin(hadoopKey))
@@ -202,9 +207,14 @@ func (r *resolver) mountConfDirectories(role *role) {
 }
 
 func (r *resolver) mountKerberos(role *role) {
-	const krb5Key, secretKey, itemKey = k8s + "kerberos.krb5.configMapName", k8s + "kerberos.tokenSecret.name", k8s + "kerberos.tokenSecret.itemKey"
+	const (
+		krb5Key   = k8s + "kerberos.krb5.configMapName"
+		secretKey = k8s + "kerberos.tokenSecret.name"
+		itemKey   = k8s + "kerberos.tokenSecret.itemKey"
+	)
 	if name := r.conf.get(krb5Key); name != "" && r.checkName(r.conf.origin(krb5Key), name) {
-		r.attach(role, r.conf.origin(krb5Key), configMapSource(name), corev1.VolumeMount{Name: "krb5-file", MountPath: "/etc/krb5.conf", SubPath: "krb5.conf"})
+		r.attach(role, r.conf.origin(krb5Key), configMapSource(name),
+			corev1.VolumeMount{Name: "krb5-file", MountPath: "/etc/krb5.conf", SubPath: "krb5.conf"})
 	}
 	switch secret, item := r.conf.get(secretKey), r.conf.get(itemKey); {
 	case secret == "" && item == "":
@@ -231,7 +241,8 @@ func (r *resolver) resolveLocalDirs(role *role) {
 			scratch.Medium = corev1.StorageMediumMemory
 		}
 		for i, dir := range dirs {
-			r.attach(role, r.conf.origin(localDirKey), corev1.VolumeSource{EmptyDir: &scratch}, corev1.VolumeMount{Name: fmt.Sprint(localDirPrefix, i+1), MountPath: dir})
+			r.attach(role, r.conf.origin(localDirKey), corev1.VolumeSource{EmptyDir: &scratch},
+				corev1.VolumeMount{Name: fmt.Sprint(localDirPrefix, i+1), MountPath: dir})
 		}
 	}
 	// The driver does this for executors.
