@@ -12,8 +12,8 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
+	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/operator"
-	"github.com/stoker-operator/stoker/internal/report"
 	"github.com/stoker-operator/stoker/internal/version"
 )
 
@@ -38,7 +38,7 @@ func run(options operator.Options) error {
 	if err := options.Validate(); err != nil {
 		return err
 	}
-	logger := zap.New(zap.UseFlagOptions(&options.Log), zap.WriteTo(report.EscapingWriter{To: os.Stderr}))
+	logger := zap.New(zap.UseFlagOptions(&options.Log), zap.WriteTo(events.EscapingWriter{To: os.Stderr}))
 	ctrl.SetLogger(logger)
 	klog.SetLogger(logger)
 

@@ -22,18 +22,18 @@ const fieldManager = "stoker"
 
 // Apply is Create for a child that must keep its identity through edits, such as a Service with its
 // address: one with other content is changed in place. The metadata of its kind must be cached.
-func (f Family) Apply(ctx context.Context, object client.Object) error {
-	kind, err := f.Client.GroupVersionKindFor(object)
+func (s Set) Apply(ctx context.Context, object client.Object) error {
+	kind, err := s.Client.GroupVersionKindFor(object)
 	if err != nil {
 		return fmt.Errorf("applying %s: %w", object.GetName(), err)
 	}
 	if err := Mark(object); err != nil {
 		return err
 	}
-	if cached := Metadata(kind); f.Client.Get(ctx, client.ObjectKeyFromObject(object), cached) == nil && f.Current(cached, object) {
+	if cached := Metadata(kind); s.Client.Get(ctx, client.ObjectKeyFromObject(object), cached) == nil && s.Current(cached, object) {
 		return nil
 	}
-	return f.WriteIfStale(ctx, object)
+	return s.WriteIfStale(ctx, object)
 }
 
 // Mark records an object's content in its DigestAnnotation.
@@ -44,28 +44,28 @@ func Mark(object client.Object) error {
 }
 
 // Current reports whether an existing child was made from the marked object.
-func (f Family) Current(existing, marked metav1.Object) bool {
-	return f.Owner.Controls(existing) && upToDate(existing, marked)
+func (s Set) Current(existing, marked metav1.Object) bool {
+	return s.Owner.Controls(existing) && upToDate(existing, marked)
 }
 
 // Write creates the object or changes it in place, leaving alone the fields that others have added.
 // Somebody else's object gives ErrNameTaken.
-func (f Family) Write(ctx context.Context, object client.Object) error {
-	return f.writeUnless(ctx, object, func(metav1.Object) bool { return false })
+func (s Set) Write(ctx context.Context, object client.Object) error {
+	return s.writeUnless(ctx, object, func(metav1.Object) bool { return false })
 }
 
 // WriteIfStale is Write for a marked object that the cache lacks. The cache may only lag, but one that lost its label never reaches it.
-func (f Family) WriteIfStale(ctx context.Context, object client.Object) error {
-	return f.writeUnless(ctx, object, func(live metav1.Object) bool {
-		return f.Current(live, object) && live.GetLabels()[stoker.CreatedLabel] != ""
+func (s Set) WriteIfStale(ctx context.Context, object client.Object) error {
+	return s.writeUnless(ctx, object, func(live metav1.Object) bool {
+		return s.Current(live, object) && live.GetLabels()[stoker.CreatedLabel] != ""
 	})
 }
 
-func (f Family) writeUnless(ctx context.Context, object client.Object, willDo func(live metav1.Object) bool) error {
-	kind, err := f.Client.GroupVersionKindFor(object)
+func (s Set) writeUnless(ctx context.Context, object client.Object, willDo func(live metav1.Object) bool) error {
+	kind, err := s.Client.GroupVersionKindFor(object)
 	if err == nil {
 		object.GetObjectKind().SetGroupVersionKind(kind)
-		err = f.write(ctx, object, Metadata(kind), willDo)
+		err = s.write(ctx, object, Metadata(kind), willDo)
 	}
 	if err != nil {
 		return fmt.Errorf("applying %s %s: %w", kind.Kind, object.GetName(), err)
@@ -73,12 +73,12 @@ func (f Family) writeUnless(ctx context.Context, object client.Object, willDo fu
 	return nil
 }
 
-func (f Family) write(ctx context.Context, object, existing client.Object, willDo func(metav1.Object) bool) error {
-	if err := f.Live.Get(ctx, client.ObjectKeyFromObject(object), existing); client.IgnoreNotFound(err) != nil {
+func (s Set) write(ctx context.Context, object, existing client.Object, willDo func(metav1.Object) bool) error {
+	if err := s.APIReader.Get(ctx, client.ObjectKeyFromObject(object), existing); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if existing.GetUID() != "" {
-		if err := f.CheckOwner(existing); err != nil || willDo(existing) {
+		if err := s.CheckOwner(existing); err != nil || willDo(existing) {
 			return err
 		}
 		if existing.GetDeletionTimestamp() != nil {
@@ -90,9 +90,9 @@ func (f Family) write(ctx context.Context, object, existing client.Object, willD
 	if err != nil {
 		return err
 	}
-	err = f.Client.Patch(ctx, object, client.RawPatch(types.ApplyPatchType, body), client.FieldOwner(fieldManager), client.ForceOwnership)
+	err = s.Client.Patch(ctx, object, client.RawPatch(types.ApplyPatchType, body), client.FieldOwner(fieldManager), client.ForceOwnership)
 	if _, isService := object.(*corev1.Service); isService && existing.GetUID() != "" && changesHeadlessness(err) {
-		return f.Delete(ctx, existing) // Its going wakes the pass that makes the new one.
+		return s.Delete(ctx, existing) // Its going triggers the reconcile that makes the new one.
 	}
 	return err
 }

@@ -12,20 +12,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// BatchSize is how many children one step of a pass creates or deletes, so that no resource keeps a worker for long.
-// The watch on those children wakes the pass that goes on.
+// BatchSize is how many children one step of a reconcile creates or deletes, so that no resource keeps a worker for long.
+// The watch on those children triggers the reconcile that goes on.
 const BatchSize = 10
 
-// ErrInUse means that the pod must not be created in this pass, and that a watch wakes the next. Either a pod already relies
+// ErrNotReadyForPod means that the pod must not be created in this reconcile, and that a watch triggers the next. Either a pod already relies
 // on a child with other content than is wanted now, or there are more claims to create than one batch.
-var ErrInUse = errors.New("is not ready for a new pod")
+var ErrNotReadyForPod = errors.New("is not ready for a new pod")
 
-// EnsureBeforePod creates the missing objects that a pod is about to rely on. An earlier pass may have made the pod
-// too and lost its status write, so it replaces one only if noPod says yes, and otherwise gives ErrInUse.
-func (f Family) EnsureBeforePod(ctx context.Context, objects []client.Object, noPod func(context.Context) (bool, error)) error {
-	missing, err := f.Missing(ctx, objects)
+// EnsureBeforePod creates the missing objects that a pod is about to rely on. An earlier reconcile may have made the pod
+// too and lost its status write, so it replaces one only if noPod says yes, and otherwise gives ErrNotReadyForPod.
+func (s Set) EnsureBeforePod(ctx context.Context, objects []client.Object, noPod func(context.Context) (bool, error)) error {
+	missing, err := s.Missing(ctx, objects)
 	if err == nil && len(missing) > BatchSize {
-		missing, err = f.withoutOthersClaims(ctx, missing)
+		missing, err = s.withoutOthersClaims(ctx, missing)
 	}
 	if err != nil {
 		return err
@@ -35,10 +35,10 @@ func (f Family) EnsureBeforePod(ctx context.Context, objects []client.Object, no
 		// Only claims can be many.
 		if isClaim(object) {
 			if claims++; claims > BatchSize {
-				return ErrInUse
+				return ErrNotReadyForPod
 			}
 		}
-		err := f.create(ctx, object, noPod)
+		err := s.create(ctx, object, noPod)
 		if isClaim(object) && errors.Is(err, ErrNameTaken) {
 			continue // The user named a claim that exists: it is theirs to mount.
 		}
@@ -50,14 +50,14 @@ func (f Family) EnsureBeforePod(ctx context.Context, objects []client.Object, no
 }
 
 // withoutOthersClaims leaves out the claims that the user made. They never reach the cache, so they would fill every batch.
-func (f Family) withoutOthersClaims(ctx context.Context, objects []client.Object) ([]client.Object, error) {
-	list := metadataList(Claim)
-	if err := f.Live.List(ctx, list, client.InNamespace(f.Owner.Namespace)); err != nil {
+func (s Set) withoutOthersClaims(ctx context.Context, objects []client.Object) ([]client.Object, error) {
+	list := metadataList(VolumeClaim)
+	if err := s.APIReader.List(ctx, list, client.InNamespace(s.Owner.Namespace)); err != nil {
 		return nil, fmt.Errorf("listing claims: %w", err)
 	}
 	others := sets.New[string]()
 	for i := range list.Items {
-		if errors.Is(f.CheckOwner(&list.Items[i]), ErrNameTaken) {
+		if errors.Is(s.CheckOwner(&list.Items[i]), ErrNameTaken) {
 			others.Insert(list.Items[i].Name)
 		}
 	}

@@ -14,18 +14,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/owner"
 )
 
 // The kinds whose metadata is cached, for the objects that carry stoker.CreatedLabel.
 var (
 	ConfigMap        = schema.GroupVersionKind{Version: "v1", Kind: "ConfigMap"}
 	Service          = schema.GroupVersionKind{Version: "v1", Kind: "Service"}
-	Claim            = schema.GroupVersionKind{Version: "v1", Kind: "PersistentVolumeClaim"}
+	VolumeClaim      = schema.GroupVersionKind{Version: "v1", Kind: "PersistentVolumeClaim"}
 	Ingress          = schema.GroupVersionKind{Group: "networking.k8s.io", Version: "v1", Kind: "Ingress"}
 	DisruptionBudget = schema.GroupVersionKind{Group: "policy", Version: "v1", Kind: "PodDisruptionBudget"}
 
-	Kinds = []schema.GroupVersionKind{ConfigMap, Service, Claim, Ingress, DisruptionBudget}
+	Kinds = []schema.GroupVersionKind{ConfigMap, Service, VolumeClaim, Ingress, DisruptionBudget}
 )
 
 // DigestAnnotation identifies the content that a child was made with.
@@ -47,46 +46,46 @@ func metadataList(kind schema.GroupVersionKind) *metav1.PartialObjectMetadataLis
 	return list
 }
 
-// Family is the children of one resource.
-type Family struct {
-	// Client reads from the cache, and Live from the API server.
-	Client client.Client
-	Live   client.Reader
-	Owner  owner.Ref
+// Set is the children of one resource.
+type Set struct {
+	// Client reads from the cache, and APIReader from the API server.
+	Client    client.Client
+	APIReader client.Reader
+	Owner     Owner
 }
 
 // Missing marks the objects with their content, and returns those that the cache does not show as wanted. It makes no request.
-func (f Family) Missing(ctx context.Context, objects []client.Object) ([]client.Object, error) {
+func (s Set) Missing(ctx context.Context, objects []client.Object) ([]client.Object, error) {
 	var missing []client.Object
 	for _, object := range objects {
 		if err := Mark(object); err != nil {
 			return nil, err
 		}
-		kind, err := f.Client.GroupVersionKindFor(object)
+		kind, err := s.Client.GroupVersionKindFor(object)
 		if err != nil {
 			return nil, fmt.Errorf("creating %s: %w", object.GetName(), err)
 		}
 		cached := Metadata(kind)
-		if !slices.Contains(Kinds, kind) || f.Client.Get(ctx, client.ObjectKeyFromObject(object), cached) != nil || !f.Current(cached, object) {
+		if !slices.Contains(Kinds, kind) || s.Client.Get(ctx, client.ObjectKeyFromObject(object), cached) != nil || !s.Current(cached, object) {
 			missing = append(missing, object)
 		}
 	}
 	return missing, nil
 }
 
-// Create creates an object that Missing returned. One that an earlier pass made with the same content is kept, one
+// Create creates an object that Missing returned. One that an earlier reconcile made with the same content is kept, one
 // with other content is replaced, and somebody else's gives ErrNameTaken.
-func (f Family) Create(ctx context.Context, object client.Object) error {
-	return f.create(ctx, object, func(context.Context) (bool, error) { return true, nil })
+func (s Set) Create(ctx context.Context, object client.Object) error {
+	return s.create(ctx, object, func(context.Context) (bool, error) { return true, nil })
 }
 
-func (f Family) create(ctx context.Context, object client.Object, unused func(context.Context) (bool, error)) error {
-	kind, err := f.Client.GroupVersionKindFor(object)
+func (s Set) create(ctx context.Context, object client.Object, unused func(context.Context) (bool, error)) error {
+	kind, err := s.Client.GroupVersionKindFor(object)
 	if err != nil {
 		return fmt.Errorf("creating %s: %w", object.GetName(), err)
 	}
-	if err = f.Client.Create(ctx, object); apierrors.IsAlreadyExists(err) {
-		err = f.keepOrReplace(ctx, object, Metadata(kind), unused)
+	if err = s.Client.Create(ctx, object); apierrors.IsAlreadyExists(err) {
+		err = s.keepOrReplace(ctx, object, Metadata(kind), unused)
 	}
 	if err != nil {
 		return fmt.Errorf("creating %s %s: %w", kind.Kind, object.GetName(), err)
@@ -98,31 +97,31 @@ func upToDate(existing, wanted metav1.Object) bool {
 	return existing.GetDeletionTimestamp() == nil && existing.GetAnnotations()[DigestAnnotation] == wanted.GetAnnotations()[DigestAnnotation]
 }
 
-func (f Family) keepOrReplace(ctx context.Context, wanted, existing client.Object, unused func(context.Context) (bool, error)) error {
-	if err := f.Live.Get(ctx, client.ObjectKeyFromObject(wanted), existing); err != nil {
+func (s Set) keepOrReplace(ctx context.Context, wanted, existing client.Object, unused func(context.Context) (bool, error)) error {
+	if err := s.APIReader.Get(ctx, client.ObjectKeyFromObject(wanted), existing); err != nil {
 		return err
 	}
-	if err := f.CheckOwner(existing); err != nil {
+	if err := s.CheckOwner(existing); err != nil {
 		return err
 	}
 	if upToDate(existing, wanted) {
 		return nil
 	}
 	if free, err := unused(ctx); err != nil || !free {
-		return cmp.Or(err, ErrInUse)
+		return cmp.Or(err, ErrNotReadyForPod)
 	}
-	if err := f.Delete(ctx, existing); err != nil {
+	if err := s.Delete(ctx, existing); err != nil {
 		return err
 	}
-	return f.Client.Create(ctx, wanted)
+	return s.Client.Create(ctx, wanted)
 }
 
 // CheckOwner returns ErrNameTaken for an object that is somebody else's, and another error for one that is about to go.
-func (f Family) CheckOwner(existing metav1.Object) error {
+func (s Set) CheckOwner(existing metav1.Object) error {
 	switch controller := metav1.GetControllerOfNoCopy(existing); {
-	case f.Owner.Controls(existing):
+	case s.Owner.Controls(existing):
 		return nil
-	case controller != nil && controller.Kind == f.Owner.Kind.Kind && controller.Name == f.Owner.Name:
+	case controller != nil && controller.Kind == s.Owner.Kind.Kind && controller.Name == s.Owner.Name:
 		return errors.New("the garbage collector has not yet removed that of a deleted resource with the same name")
 	default:
 		return ErrNameTaken
@@ -130,14 +129,14 @@ func (f Family) CheckOwner(existing metav1.Object) error {
 }
 
 // List returns the cached children of one of Kinds. They are shared with the cache: never change them.
-func (f Family) List(ctx context.Context, kind schema.GroupVersionKind) ([]*metav1.PartialObjectMetadata, error) {
+func (s Set) List(ctx context.Context, kind schema.GroupVersionKind) ([]*metav1.PartialObjectMetadata, error) {
 	list := metadataList(kind)
-	if err := f.Client.List(ctx, list, f.Owner.Children()...); err != nil {
+	if err := s.Client.List(ctx, list, s.Owner.Children()...); err != nil {
 		return nil, fmt.Errorf("listing %ss: %w", kind.Kind, err)
 	}
 	var owned []*metav1.PartialObjectMetadata
 	for i := range list.Items {
-		if f.Owner.Controls(&list.Items[i]) {
+		if s.Owner.Controls(&list.Items[i]) {
 			list.Items[i].SetGroupVersionKind(kind)
 			owned = append(owned, &list.Items[i])
 		}
@@ -146,10 +145,10 @@ func (f Family) List(ctx context.Context, kind schema.GroupVersionKind) ([]*meta
 }
 
 // Sweep deletes one batch of the cached children of the given kinds that are no longer wanted.
-func (f Family) Sweep(ctx context.Context, unwanted func(metav1.Object) bool, kinds ...schema.GroupVersionKind) error {
+func (s Set) Sweep(ctx context.Context, unwanted func(metav1.Object) bool, kinds ...schema.GroupVersionKind) error {
 	left := BatchSize
 	for _, kind := range kinds {
-		owned, err := f.List(ctx, kind)
+		owned, err := s.List(ctx, kind)
 		if err != nil {
 			return err
 		}
@@ -157,7 +156,7 @@ func (f Family) Sweep(ctx context.Context, unwanted func(metav1.Object) bool, ki
 			if !unwanted(child) || child.DeletionTimestamp != nil {
 				continue
 			}
-			if err := f.Delete(ctx, child); err != nil {
+			if err := s.Delete(ctx, child); err != nil {
 				return err
 			}
 			if left--; left == 0 {
@@ -169,12 +168,12 @@ func (f Family) Sweep(ctx context.Context, unwanted func(metav1.Object) bool, ki
 }
 
 // Delete deletes that very child, not a later one with its name.
-func (f Family) Delete(ctx context.Context, child client.Object) error {
+func (s Set) Delete(ctx context.Context, child client.Object) error {
 	if child.GetDeletionTimestamp() != nil {
 		return nil
 	}
 	uid := child.GetUID()
-	err := f.Client.Delete(ctx, child, client.Preconditions{UID: &uid})
+	err := s.Client.Delete(ctx, child, client.Preconditions{UID: &uid})
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		return fmt.Errorf("deleting %s: %w", child.GetName(), err)
 	}

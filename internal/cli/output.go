@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 	"sigs.k8s.io/yaml"
 
-	"github.com/stoker-operator/stoker/internal/report"
+	"github.com/stoker-operator/stoker/internal/events"
 )
 
 // format is the value of -o. The empty one is text for people.
@@ -63,7 +63,7 @@ func (f *format) print(out io.Writer, data any, text func(*page)) error {
 
 // note prints a side message. It ignores write errors, so that they do not change the command's result.
 func note(to io.Writer, layout string, args ...any) {
-	_, _ = fmt.Fprintln(to, report.Escape(fmt.Sprintf(layout, args...)))
+	_, _ = fmt.Fprintln(to, events.Escape(fmt.Sprintf(layout, args...)))
 }
 
 // widthOf returns the terminal width, or 0 (no wrapping) for a pipe or a file.
@@ -102,18 +102,18 @@ func (p *page) table(indent string, rows [][]string) {
 	widths := map[int]int{}
 	for _, row := range rows {
 		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(report.Escape(cell)))
+			widths[i] = max(widths[i], utf8.RuneCountInString(events.Escape(cell)))
 		}
 	}
 	for _, row := range rows {
 		start, last := indent, len(row)-1
 		for i, cell := range row[:last] {
 			if widths[i] > 0 {
-				start += fmt.Sprintf("%-*s  ", widths[i], report.Escape(cell))
+				start += fmt.Sprintf("%-*s  ", widths[i], events.Escape(cell))
 			}
 		}
 		used := utf8.RuneCountInString(start)
-		for _, line := range wrap(report.Escape(row[last]), p.width-used) {
+		for _, line := range wrap(events.Escape(row[last]), p.width-used) {
 			p.text.WriteString(strings.TrimRight(start+line, " ") + "\n")
 			start = strings.Repeat(" ", used)
 		}

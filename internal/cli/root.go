@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stoker-operator/stoker/internal/report"
+	"github.com/stoker-operator/stoker/internal/events"
 )
 
 // The exit codes.
@@ -44,7 +44,7 @@ func Execute(ctx context.Context, commandLine []string, streams Streams) int {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
 	// Libraries print here too, such as the API server's warnings, which quote the manifest.
-	streams.Err = &lockedWriter{to: report.EscapingWriter{To: streams.Err}}
+	streams.Err = &lockedWriter{to: events.EscapingWriter{To: streams.Err}}
 	root := newRoot(streams)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)

@@ -16,8 +16,8 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
+	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/digest"
-	"github.com/stoker-operator/stoker/internal/owner"
 )
 
 // Error is a dry run that did not succeed. Package apierror tells whether that will last.
@@ -39,7 +39,7 @@ type Pod struct {
 }
 
 // NewPod returns the stand-in for a resource's pods of one role.
-func NewPod(ref owner.Ref, role string, template *corev1.PodTemplateSpec) Pod {
+func NewPod(ref children.Owner, role string, template *corev1.PodTemplateSpec) Pod {
 	template = template.DeepCopy()
 	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
 		// A fixed name keeps the wording of a refusal, and with it the status, the same from one try to the next.

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/owner"
+	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -21,7 +21,7 @@ func TestHashTellsApartOnlyWhatAdmissionMayTreatDifferently(t *testing.T) {
 			Spec:       v1beta2.SparkApplicationSpec{Image: new("spark"), MainApplicationFile: new("local:///job.py")},
 		}
 		edit(app)
-		g, ref := NewWithT(t), owner.Of(v1beta2.SparkApplicationKind, app)
+		g, ref := NewWithT(t), children.OwnerOf(v1beta2.SparkApplicationKind, app)
 		plan, problems := spark.Resolve(app, spark.Options{}, spark.Run{Number: run, Queued: true})
 		g.Expect(problems).To(BeEmpty())
 		driver, err := NewPod(ref, "driver", &corev1.PodTemplateSpec{ObjectMeta: plan.Driver.ObjectMeta, Spec: plan.Driver.Spec}).Hash()

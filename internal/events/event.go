@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/digest"
-	"github.com/stoker-operator/stoker/internal/owner"
 )
 
 // DefaultRefreshInterval is half of the hour after which the API server drops an Event.
@@ -30,17 +30,17 @@ type Notice struct {
 	Occurrence string
 }
 
-func forStep(ref owner.Ref, step stoker.Step) *corev1.Event {
+func forStep(ref children.Owner, step stoker.Step) *corev1.Event {
 	// The sequence leads the name, so that events of the same second are listed in order.
 	suffix := fmt.Sprintf("%06d-%s", step.Sequence, digest.Of(string(ref.UID), step.Reason))
 	return build(ref, suffix, Notice{Type: step.Type, Reason: step.Reason, Message: step.Message}, step.Time.Time)
 }
 
-func forNotice(ref owner.Ref, notice Notice, now time.Time) *corev1.Event {
+func forNotice(ref children.Owner, notice Notice, now time.Time) *corev1.Event {
 	return build(ref, "n-"+digest.Of(string(ref.UID), notice.Reason, notice.Occurrence), notice, now)
 }
 
-func build(ref owner.Ref, suffix string, notice Notice, at time.Time) *corev1.Event {
+func build(ref children.Owner, suffix string, notice Notice, at time.Time) *corev1.Event {
 	const maxPrefix = 200
 	prefix := strings.TrimRight(ref.Name[:min(len(ref.Name), maxPrefix)], ".-")
 	return &corev1.Event{

@@ -14,7 +14,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
-	"github.com/stoker-operator/stoker/internal/owner"
+	"github.com/stoker-operator/stoker/internal/children"
 )
 
 // recoveryWindow is how old a step may be for its missing Event to count as never written, and not as expired.
@@ -26,8 +26,8 @@ const maxRemembered = 256
 // Publisher writes Events.
 type Publisher struct {
 	Writer client.Writer
-	// Live reads from the API server: Events are too many to cache.
-	Live client.Reader
+	// APIReader reads from the API server: Events are too many to cache.
+	APIReader client.Reader
 	// RefreshInterval is how often the Event of a lasting wait is refreshed. Zero is never.
 	RefreshInterval time.Duration
 }
@@ -40,7 +40,7 @@ type Ledger struct {
 	published int64
 	notices   sets.Set[string]
 	unsent    []Notice
-	standing  standingEvent
+	lasting   lastingEvent
 }
 
 // NewLedger starts the ledger of a resource from the status that it had when it was first seen.
@@ -57,7 +57,7 @@ func (l *Ledger) Trim(steps []stoker.Step) []stoker.Step {
 	const usualSteps, maxSteps = 12, 64
 	for len(steps) > usualSteps {
 		oldest := 0
-		if steps[0].Sequence == l.standing.sequence {
+		if steps[0].Sequence == l.lasting.sequence {
 			oldest = 1 // The refresh still needs that one.
 		}
 		if len(steps) <= maxSteps && steps[oldest].Sequence > l.published {
@@ -70,11 +70,11 @@ func (l *Ledger) Trim(steps []stoker.Step) []stoker.Step {
 
 // Publish creates the Events of a saved status that are still missing, and keeps the Event of a lasting
 // wait alive. It returns when to call it again at the latest, or the zero time.
-func (p *Publisher) Publish(ctx context.Context, ref owner.Ref, saved *stoker.Progress, ledger *Ledger, now time.Time) (time.Time, error) {
+func (p *Publisher) Publish(ctx context.Context, ref children.Owner, saved *stoker.Progress, ledger *Ledger, now time.Time) (time.Time, error) {
 	if err := p.recover(ctx, ref, saved.Timeline, ledger, now); err != nil {
 		return time.Time{}, err
 	}
-	standing, waits := standingStep(saved)
+	lasting, waits := lastingStep(saved)
 	for _, step := range saved.Timeline {
 		if step.Sequence <= ledger.published {
 			continue
@@ -84,19 +84,19 @@ func (p *Publisher) Publish(ctx context.Context, ref owner.Ref, saved *stoker.Pr
 			return time.Time{}, err
 		}
 		ledger.published = step.Sequence
-		if waits && step.Sequence == standing.Sequence && event.UID != "" {
-			ledger.standing = remember(step, event)
+		if waits && step.Sequence == lasting.Sequence && event.UID != "" {
+			ledger.lasting = remember(step, event)
 		}
 	}
 	if !waits {
-		ledger.standing = standingEvent{}
+		ledger.lasting = lastingEvent{}
 		return time.Time{}, nil
 	}
-	return p.keepAlive(ctx, ref, standing, &ledger.standing, now)
+	return p.keepAlive(ctx, ref, lasting, &ledger.lasting, now)
 }
 
 // recover finds how far an earlier process got. Steps are published in order, so the newest one that has an Event tells.
-func (p *Publisher) recover(ctx context.Context, ref owner.Ref, timeline []stoker.Step, ledger *Ledger, now time.Time) error {
+func (p *Publisher) recover(ctx context.Context, ref children.Owner, timeline []stoker.Step, ledger *Ledger, now time.Time) error {
 	if ledger.inherited == 0 {
 		return nil
 	}
@@ -112,7 +112,7 @@ func (p *Publisher) recover(ctx context.Context, ref owner.Ref, timeline []stoke
 			if event == nil {
 				continue
 			}
-			ledger.standing = remember(step, event)
+			ledger.lasting = remember(step, event)
 		}
 		ledger.published = step.Sequence
 		break
@@ -122,7 +122,7 @@ func (p *Publisher) recover(ctx context.Context, ref owner.Ref, timeline []stoke
 }
 
 // Notify creates the Events of notices, unless they exist. Those that it fails to create are tried again by the next call.
-func (p *Publisher) Notify(ctx context.Context, ref owner.Ref, notices []Notice, ledger *Ledger, now time.Time) error {
+func (p *Publisher) Notify(ctx context.Context, ref children.Owner, notices []Notice, ledger *Ledger, now time.Time) error {
 	ledger.unsent = append(ledger.unsent, notices[:min(len(notices), maxRemembered-len(ledger.unsent))]...)
 	for ; len(ledger.unsent) > 0; ledger.unsent = ledger.unsent[1:] {
 		if err := p.notify(ctx, ref, ledger.unsent[0], ledger, now); err != nil {
@@ -133,7 +133,7 @@ func (p *Publisher) Notify(ctx context.Context, ref owner.Ref, notices []Notice,
 	return nil
 }
 
-func (p *Publisher) notify(ctx context.Context, ref owner.Ref, notice Notice, ledger *Ledger, now time.Time) error {
+func (p *Publisher) notify(ctx context.Context, ref children.Owner, notice Notice, ledger *Ledger, now time.Time) error {
 	event := forNotice(ref, notice, now)
 	if ledger.notices.Has(event.Name) {
 		return nil
@@ -148,9 +148,9 @@ func (p *Publisher) notify(ctx context.Context, ref owner.Ref, notice Notice, le
 	return nil
 }
 
-func (p *Publisher) find(ctx context.Context, ref owner.Ref, step stoker.Step) (*corev1.Event, error) {
+func (p *Publisher) find(ctx context.Context, ref children.Owner, step stoker.Step) (*corev1.Event, error) {
 	event := &corev1.Event{}
-	err := p.Live.Get(ctx, client.ObjectKeyFromObject(forStep(ref, step)), event)
+	err := p.APIReader.Get(ctx, client.ObjectKeyFromObject(forStep(ref, step)), event)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}

@@ -15,23 +15,23 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/owner"
+	"github.com/stoker-operator/stoker/internal/children"
 )
 
-// standingEvent is the last known state of the Event that explains a lasting wait.
-type standingEvent struct {
+// lastingEvent is the last known state of the Event that explains a lasting wait.
+type lastingEvent struct {
 	sequence int64
 	message  string
 	count    int32
 	last     time.Time
 }
 
-func remember(step stoker.Step, event *corev1.Event) standingEvent {
-	return standingEvent{sequence: step.Sequence, message: event.Message, count: event.Count, last: event.LastTimestamp.Time}
+func remember(step stoker.Step, event *corev1.Event) lastingEvent {
+	return lastingEvent{sequence: step.Sequence, message: event.Message, count: event.Count, last: event.LastTimestamp.Time}
 }
 
-// standingStep returns the step that is still true: the hold of a suspended resource, or the request of a pending one.
-func standingStep(progress *stoker.Progress) (stoker.Step, bool) {
+// lastingStep returns the step that is still true: the hold of a suspended resource, or the request of a pending one.
+func lastingStep(progress *stoker.Progress) (stoker.Step, bool) {
 	var reason string
 	switch {
 	case meta.IsStatusConditionTrue(progress.Conditions, stoker.ConditionSuspended):
@@ -50,7 +50,7 @@ func standingStep(progress *stoker.Progress) (stoker.Step, bool) {
 }
 
 // keepAlive updates the step's Event in place when its message has changed or a refresh is due, and restores it if it has expired.
-func (p *Publisher) keepAlive(ctx context.Context, ref owner.Ref, step stoker.Step, known *standingEvent, now time.Time) (time.Time, error) {
+func (p *Publisher) keepAlive(ctx context.Context, ref children.Owner, step stoker.Step, known *lastingEvent, now time.Time) (time.Time, error) {
 	if known.sequence != step.Sequence {
 		event, err := p.find(ctx, ref, step)
 		if err != nil {
@@ -80,12 +80,12 @@ func (p *Publisher) keepAlive(ctx context.Context, ref owner.Ref, step stoker.St
 }
 
 // nextRefresh comes up to a fifth early, by a share fixed per resource, so that a backlog that arrived at once is not refreshed at once.
-func (p *Publisher) nextRefresh(ref owner.Ref, last time.Time) time.Time {
+func (p *Publisher) nextRefresh(ref children.Owner, last time.Time) time.Time {
 	share := float64(crc32.ChecksumIEEE([]byte(ref.UID))) / math.MaxUint32
 	return last.Add(p.RefreshInterval - time.Duration(share*float64(p.RefreshInterval)/5))
 }
 
-func (p *Publisher) rewrite(ctx context.Context, event *corev1.Event, to standingEvent) error {
+func (p *Publisher) rewrite(ctx context.Context, event *corev1.Event, to lastingEvent) error {
 	blank := event.DeepCopy()
 	blank.Message, blank.Count, blank.LastTimestamp = "", 0, metav1.Time{}
 	event.Message, event.Count, event.LastTimestamp = to.message, to.count, metav1.NewTime(to.last)

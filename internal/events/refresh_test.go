@@ -7,15 +7,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/digest"
-	"github.com/stoker-operator/stoker/internal/owner"
 )
 
 func TestRefreshesOfABacklogAreSpreadOut(t *testing.T) {
 	publisher, queued := Publisher{RefreshInterval: DefaultRefreshInterval}, time.Unix(0, 0)
 	perSecond := map[time.Duration]int{}
 	for i := range 10_000 {
-		ref := owner.Ref{UID: types.UID(digest.Of(fmt.Sprint(i)))}
+		ref := children.Owner{UID: types.UID(digest.Of(fmt.Sprint(i)))}
 		perSecond[publisher.nextRefresh(ref, queued).Sub(queued).Truncate(time.Second)]++
 	}
 	for after, count := range perSecond {

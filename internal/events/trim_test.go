@@ -12,7 +12,7 @@ func TestTrimKeepsTheStandingStep(t *testing.T) {
 	for sequence := range int64(15) {
 		steps = append(steps, stoker.Step{Sequence: sequence + 1})
 	}
-	ledger := Ledger{published: 15, standing: standingEvent{sequence: 2}}
+	ledger := Ledger{published: 15, lasting: lastingEvent{sequence: 2}}
 	var kept []int64
 	for _, step := range ledger.Trim(steps) {
 		kept = append(kept, step.Sequence)

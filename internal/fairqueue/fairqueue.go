@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// A failed pass is retried soon, and a lasting failure never waits long for its fix to be noticed.
+// A failed reconcile is retried soon, and a lasting failure never waits long for its fix to be noticed.
 const (
 	firstRetry = 50 * time.Millisecond
 	maxRetry   = 30 * time.Second

@@ -60,7 +60,7 @@ func TestNoNamespaceHoldsEveryWorker(t *testing.T) {
 			synctest.Wait()
 			g.Expect(started).To(HaveLen(most), "of %d workers", workers)
 			g.Expect(add("also-busy", 100)).To(Equal(min(1, workers-most)))
-			g.Expect(add("quiet", 1)).To(Equal(min(1, max(0, workers-most-1))))
+			g.Expect(add("freed", 1)).To(Equal(min(1, max(0, workers-most-1))))
 
 			close(finish)
 			synctest.Wait()

@@ -14,22 +14,22 @@ const (
 )
 
 // backOff delays new bursts: whatever cost this one, such as a check or a timeout, would cost the next.
-func (c *Claim) backOff() {
-	status := c.Report.Kueue
+func (w *Workloads) backOff() {
+	status := w.Report.Kueue
 	losses := int32(1)
 	if before := status.BurstBackoff; before != nil {
-		if c.Report.Now.Before(before.Until.Time) {
+		if w.Report.Now.Before(before.Until.Time) {
 			return // Losses that come together count once.
 		}
-		if c.Report.Now.Before(before.Until.Add(2 * maxBurstDelay)) {
+		if w.Report.Now.Before(before.Until.Add(2 * maxBurstDelay)) {
 			losses += before.Losses
 		}
 	}
 	delay := min(firstBurstDelay<<min(losses-1, 10), maxBurstDelay)
-	status.BurstBackoff = &stoker.BurstBackoff{Losses: losses, Until: metav1.NewTime(c.Report.Stamp().Add(delay))}
+	status.BurstBackoff = &stoker.BurstBackoff{Losses: losses, Until: metav1.NewTime(w.Report.Stamp().Add(delay))}
 }
 
-func (c *Claim) mayBurst() bool {
-	backoff := c.Report.Kueue.BurstBackoff
-	return backoff == nil || c.Report.Due(backoff.Until.Time)
+func (w *Workloads) mayBurst() bool {
+	backoff := w.Report.Kueue.BurstBackoff
+	return backoff == nil || w.Report.DueOrRequeue(backoff.Until.Time)
 }

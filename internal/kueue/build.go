@@ -20,8 +20,8 @@ import (
 	jobconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/digest"
-	"github.com/stoker-operator/stoker/internal/owner"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -39,7 +39,7 @@ func QueueName(resource metav1.Object) string { return resource.GetLabels()[jobc
 
 // Build returns the base Workload of a run. It leaves the priority's value open, which takes a cluster to resolve.
 func Build(resource client.Object, kind schema.GroupVersionKind, run int32, sets []PodSet) (*kueueapi.Workload, error) {
-	ref := owner.Of(kind, resource)
+	ref := children.OwnerOf(kind, resource)
 	workload := newWorkload(ref, baseName(ref, run), stoker.GrantBase, resource.GetAnnotations())
 	if gatedBy := resource.GetAnnotations()[constants.AdmissionGatedByAnnotation]; gatedBy != "" {
 		workload.Annotations[constants.AdmissionGatedByAnnotation] = gatedBy
@@ -65,7 +65,7 @@ func Build(resource client.Object, kind schema.GroupVersionKind, run int32, sets
 		}
 		workload.Spec.PodSets = append(workload.Spec.PodSets, kueueapi.PodSet{
 			Name: kueueapi.NewPodSetReference(set.Name), Count: set.Count,
-			Template: footprint(&set.Template.ObjectMeta, &set.Template.Spec), TopologyRequest: topology,
+			Template: schedulingTemplate(&set.Template.ObjectMeta, &set.Template.Spec), TopologyRequest: topology,
 		})
 	}
 	workload.Spec.PriorityClassRef = priorityClass(resource, workload.Spec.PodSets)
@@ -88,7 +88,7 @@ func Build(resource client.Object, kind schema.GroupVersionKind, run int32, sets
 }
 
 // buildBurst returns the Workload for one pod beyond the base, sized from that very pod.
-func buildBurst(ref owner.Ref, base *kueueapi.Workload, set string, pod *corev1.Pod, priority int32) *kueueapi.Workload {
+func buildBurst(ref children.Owner, base *kueueapi.Workload, set string, pod *corev1.Pod, priority int32) *kueueapi.Workload {
 	workload := newWorkload(ref, burstName(ref, pod), stoker.GrantBurst, base.Annotations)
 	workload.Labels[podUIDLabel] = string(pod.UID)
 	workload.Annotations[podAnnotation] = pod.Name
@@ -99,14 +99,14 @@ func buildBurst(ref owner.Ref, base *kueueapi.Workload, set string, pod *corev1.
 		Priority:  &priority,
 		PodSets: []kueueapi.PodSet{{
 			Name: kueueapi.NewPodSetReference(set), Count: 1,
-			Template: footprint(&pod.ObjectMeta, &pod.Spec), TopologyRequest: topologyLevel(pod.Annotations),
+			Template: schedulingTemplate(&pod.ObjectMeta, &pod.Spec), TopologyRequest: topologyLevel(pod.Annotations),
 		}},
 	}
 	addProvisioningInputs(&workload.Spec.PodSets[0].Template, pod.Labels, &pod.Spec, selectedLabels(&pod.Spec))
 	return workload
 }
 
-func newWorkload(ref owner.Ref, name, grant string, annotations map[string]string) *kueueapi.Workload {
+func newWorkload(ref children.Owner, name, grant string, annotations map[string]string) *kueueapi.Workload {
 	labels := map[string]string{stoker.GrantLabel: grant, jobconstants.JobUIDLabel: string(ref.UID)}
 	maps.Copy(labels, ref.Labels())
 	return &kueueapi.Workload{ObjectMeta: metav1.ObjectMeta{
@@ -127,11 +127,13 @@ func withPrefix(all map[string]string, prefix string) map[string]string {
 	return found
 }
 
-func baseName(ref owner.Ref, run int32) string {
+func baseName(ref children.Owner, run int32) string {
 	return workloadName(strings.ToLower(ref.Kind.Kind)+"-"+ref.Name, digest.Of(string(ref.UID), strconv.Itoa(int(run)))[:8])
 }
 
-func burstName(ref owner.Ref, pod *corev1.Pod) string { return workloadName(ref.Name, string(pod.UID)) }
+func burstName(ref children.Owner, pod *corev1.Pod) string {
+	return workloadName(ref.Name, string(pod.UID))
+}
 
 // workloadName stays within a label's length, since Kueue puts Workload names in labels.
 func workloadName(stem, unique string) string {

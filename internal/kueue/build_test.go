@@ -15,7 +15,7 @@ import (
 	jobconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/owner"
+	"github.com/stoker-operator/stoker/internal/children"
 )
 
 var jobKind = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Job"}
@@ -105,7 +105,7 @@ func TestWorkloadNamesAreValidAndDistinct(t *testing.T) {
 	for _, name := range []string{"pi", strings.Repeat("a", 253), strings.Repeat("a.", 100) + "a", "b" + strings.Repeat("a.", 100) + "a"} {
 		resource := job()
 		resource.Name = name
-		ref := owner.Of(jobKind, resource)
+		ref := children.OwnerOf(jobKind, resource)
 		namesake := ref
 		namesake.UID = "other"
 		seen := map[string]bool{}
@@ -122,7 +122,7 @@ func TestBurstPriorityStaysBelowTheBase(t *testing.T) {
 	for _, c := range []struct{ base, want int32 }{{0, -100}, {-99, -100}, {-100, -101}, {math.MinInt32, math.MinInt32}} {
 		base := mustBuild(t, job(), podSets())
 		base.Spec.Priority = &c.base
-		burst := buildBurst(owner.Of(jobKind, job()), base, "executor", &corev1.Pod{Spec: podSpec(cpu("1"))}, -100)
+		burst := buildBurst(children.OwnerOf(jobKind, job()), base, "executor", &corev1.Pod{Spec: podSpec(cpu("1"))}, -100)
 		NewWithT(t).Expect(burst.Spec.Priority).To(HaveValue(Equal(c.want)), "base %d", c.base)
 	}
 }
@@ -146,7 +146,7 @@ func TestPriorityClass(t *testing.T) {
 	}
 }
 
-func TestFootprint(t *testing.T) {
+func TestSchedulingTemplate(t *testing.T) {
 	g := NewWithT(t)
 	spec := corev1.PodSpec{ServiceAccountName: "spark", Containers: []corev1.Container{{
 		Name: "main", Image: "spark", Env: []corev1.EnvVar{{Name: "TOKEN", Value: "secret"}},
@@ -154,7 +154,7 @@ func TestFootprint(t *testing.T) {
 		Resources: corev1.ResourceRequirements{Requests: cpu("1"), Limits: corev1.ResourceList{"cpu": resource.MustParse("2"), "gpu": resource.MustParse("1")}},
 	}}}
 	before := spec.DeepCopy()
-	got := footprint(&metav1.ObjectMeta{Annotations: map[string]string{kueueapi.PodSetRequiredTopologyAnnotation: "rack", "note": "x"}}, &spec)
+	got := schedulingTemplate(&metav1.ObjectMeta{Annotations: map[string]string{kueueapi.PodSetRequiredTopologyAnnotation: "rack", "note": "x"}}, &spec)
 	g.Expect(got).To(BeComparableTo(corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{kueueapi.PodSetRequiredTopologyAnnotation: "rack"}},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{

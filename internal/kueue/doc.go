@@ -1,8 +1,8 @@
 // Package kueue does all that the owner of a Kueue Workload must do. It knows pod sets and an owner,
 // not a Spark kind.
 //
-// A Link is the operator's connection to Kueue's API, which may be installed late. Each pass opens a
-// Claim on it, which mirrors the base Workload into status and offers the steps of its life:
+// A Client is the operator's connection to Kueue's API, which may be installed late. Each reconcile opens a
+// Workloads on it, which mirrors the base Workload into status and offers the steps of its life:
 //
 //	Admit        ask for quota, and say whether pods may start
 //	Place, Gate  put an admission onto a pod that is made now, or make a template's pods wait for Grant

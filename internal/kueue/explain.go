@@ -22,28 +22,28 @@ const (
 )
 
 // explainWait says why the base Workload is not admitted, quoting Kueue.
-func (c *Claim) explainWait(ctx context.Context) error {
-	workload, status := c.base, c.Report.Kueue
+func (w *Workloads) explainWait(ctx context.Context) error {
+	workload, status := w.base, w.Report.Kueue
 	if status.State == stoker.WorkloadEvicted {
-		c.wait(explainAbsence(workload, c.Report.Now))
+		w.wait(explainAbsence(workload, w.Report.Now))
 		return nil
 	}
-	reason, detail, err := c.whyPending(ctx)
+	reason, detail, err := w.whyPending(ctx)
 	if err != nil {
 		return err
 	}
 	status.Requests = Requests(workload)
-	message := c.Report.Clean(strings.TrimSpace(pendingMessage(workload) + " " + detail))
-	shown, own := c.Report.Condition(stoker.ConditionAdmitted), c.Report.Clean(pendingMessage(workload))
+	message := w.Report.Clean(strings.TrimSpace(pendingMessage(workload) + " " + detail))
+	shown, own := w.Report.Condition(stoker.ConditionAdmitted), w.Report.Clean(pendingMessage(workload))
 	onlyKueuesWords := shown.Reason == reason && strings.HasPrefix(shown.Message, own)
-	if !onlyKueuesWords || (!sameCause(shown.Message, message) && c.mayReword(reason)) {
+	if !onlyKueuesWords || (!sameCause(shown.Message, message) && w.mayReword(reason)) {
 		if reason == stoker.ReasonLocalQueueNotFound || reason == stoker.ReasonRequestNeverFits {
-			c.warn(&obstacle{reason, message})
+			w.warn(&obstacle{reason, message})
 		}
-		c.Report.Set(stoker.ConditionAdmitted, false, reason, message)
-		c.Report.Amend(stoker.EventAdmissionPending, message)
+		w.Report.Set(stoker.ConditionAdmitted, false, reason, message)
+		w.Report.Amend(stoker.EventAdmissionPending, message)
 	}
-	c.repeatInReady()
+	w.repeatInReady()
 	return nil
 }
 
@@ -57,13 +57,13 @@ func sameCause(shown, message string) bool {
 // mayReword counts a change of cause, and reports whether it is worth a write. As a backlog drains, Kueue
 // can blame another resource or pod set for every job in it whenever one ends. So after the first few,
 // each rewording waits until the job has been queued for twice as long as the last did, from an hour on.
-func (c *Claim) mayReword(reason string) bool {
+func (w *Workloads) mayReword(reason string) bool {
 	const prompt = 4
 	if reason != stoker.ReasonWaitingForQuota {
 		return true
 	}
-	status := c.Report.Kueue
-	if status.Rewordings >= prompt && !c.Report.Due(status.QueuedTime.Add(time.Hour<<min(status.Rewordings-prompt, 20))) {
+	status := w.Report.Kueue
+	if status.Rewordings >= prompt && !w.Report.DueOrRequeue(status.QueuedTime.Add(time.Hour<<min(status.Rewordings-prompt, 20))) {
 		return false
 	}
 	status.Rewordings++

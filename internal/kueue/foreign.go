@@ -14,21 +14,21 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
-	"github.com/stoker-operator/stoker/internal/owner"
+	"github.com/stoker-operator/stoker/internal/children"
 )
 
 // +kubebuilder:rbac:groups=sparkoperator.k8s.io,resources=sparkapplications,verbs=create
 
 // foreign returns the Workloads that Kueue's own integration made for any resource of this kind and name,
 // and is not done with.
-func (l *Link) foreign(ctx context.Context, ref owner.Ref) ([]*metav1.PartialObjectMetadata, error) {
-	view := l.view.Load()
-	if view == nil {
+func (k *Client) foreign(ctx context.Context, ref children.Owner) ([]*metav1.PartialObjectMetadata, error) {
+	readers := k.readers.Load()
+	if readers == nil {
 		return nil, nil
 	}
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(kueueapi.SchemeGroupVersion.WithKind("WorkloadList"))
-	if err := view.Foreign.List(ctx, list, ref.Children()...); err != nil {
+	if err := readers.Foreign.List(ctx, list, ref.Children()...); err != nil {
 		return nil, fmt.Errorf("listing other Workloads: %w", err)
 	}
 	var found []*metav1.PartialObjectMetadata
@@ -44,8 +44,8 @@ func (l *Link) foreign(ctx context.Context, ref owner.Ref) ([]*metav1.PartialObj
 }
 
 // ForeignOwners returns the UIDs of the resources of this kind and name for which Kueue's own integration holds a Workload.
-func (l *Link) ForeignOwners(ctx context.Context, ref owner.Ref) ([]types.UID, error) {
-	workloads, err := l.foreign(ctx, ref)
+func (k *Client) ForeignOwners(ctx context.Context, ref children.Owner) ([]types.UID, error) {
+	workloads, err := k.foreign(ctx, ref)
 	var owners []types.UID
 	for _, workload := range workloads {
 		owners = append(owners, metav1.GetControllerOfNoCopy(workload).UID)
@@ -55,46 +55,46 @@ func (l *Link) ForeignOwners(ctx context.Context, ref owner.Ref) ([]types.UID, e
 
 // dropStaleForeign deletes the Workloads of Kueue's own integration once that has been turned off.
 // Nobody else would, and they may hold quota.
-func (c *Claim) dropStaleForeign(ctx context.Context, resource client.Object) error {
-	if len(c.foreign) == 0 {
+func (w *Workloads) dropStaleForeign(ctx context.Context, resource client.Object) error {
+	if len(w.foreign) == 0 {
 		return nil
 	}
-	if on, err := c.integrationOn(ctx, resource); err != nil || on {
-		c.probeAgain(stoker.ReasonKueueIntegrationEnabled)
+	if on, err := w.integrationOn(ctx, resource); err != nil || on {
+		w.probeAgain(stoker.ReasonKueueIntegrationEnabled)
 		return err
 	}
-	if quiet, err := c.Pods.AllQuiet(ctx); err != nil || !quiet {
+	if freed, err := w.Pods.AllFreedQuota(ctx); err != nil || !freed {
 		return err
 	}
-	for _, workload := range c.foreign {
-		if err := c.remove(ctx, workload); err != nil {
+	for _, workload := range w.foreign {
+		if err := w.remove(ctx, workload); err != nil {
 			return err
 		}
 	}
-	c.foreign = nil
+	w.foreign = nil
 	return nil
 }
 
 // integrationOn creates a copy of the resource in a dry run. While Kueue's own integration is on, its
 // webhooks suspend the copy or refuse it.
-func (c *Claim) integrationOn(ctx context.Context, resource client.Object) (bool, error) {
+func (w *Workloads) integrationOn(ctx context.Context, resource client.Object) (bool, error) {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(resource)
 	if err != nil {
-		return false, fmt.Errorf("copying the %s: %w", c.Owner.Kind.Kind, err)
+		return false, fmt.Errorf("copying the %s: %w", w.Owner.Kind.Kind, err)
 	}
 	probe := &unstructured.Unstructured{Object: map[string]any{"spec": content["spec"]}}
 	unstructured.RemoveNestedField(probe.Object, "spec", "suspend")
-	probe.SetGroupVersionKind(c.Owner.Kind)
-	probe.SetNamespace(c.Owner.Namespace)
+	probe.SetGroupVersionKind(w.Owner.Kind)
+	probe.SetNamespace(w.Owner.Namespace)
 	probe.SetGenerateName(probePrefix)
 	probe.SetLabels(resource.GetLabels())
 	probe.SetAnnotations(resource.GetAnnotations())
-	err = c.Client.Create(ctx, probe, client.DryRunAll)
+	err = w.Client.Create(ctx, probe, client.DryRunAll)
 	if apierror.Permanent(err) {
 		return true, nil
 	}
 	if err != nil {
-		return false, fmt.Errorf("trying a %s in a dry run: %w", c.Owner.Kind.Kind, err)
+		return false, fmt.Errorf("trying a %s in a dry run: %w", w.Owner.Kind.Kind, err)
 	}
 	suspended, _, err := unstructured.NestedBool(probe.Object, "spec", "suspend")
 	return suspended, err

@@ -18,45 +18,45 @@ import (
 	"github.com/stoker-operator/stoker/internal/pods"
 )
 
-// maxBindingsPerPass keeps one large job from holding a worker. Each binding wakes the next pass.
-const maxBindingsPerPass = 100
+// maxBindingsPerReconcile keeps one large job from holding a worker. Each binding triggers the next reconcile.
+const maxBindingsPerReconcile = 100
 
 // Grant lifts the gates of a pod set's pods against quota: a free slot of the base Workload where the pod
 // fits one, and otherwise a burst Workload of its own. It stops pods whose burst was evicted, and counts
 // the set's pods in status. The set's pods are those whose spark-role label is its name.
-func (c *Claim) Grant(ctx context.Context, set string) error {
-	if !c.running() {
+func (w *Workloads) Grant(ctx context.Context, set string) error {
+	if !w.running() {
 		return nil
 	}
-	onFloor, err := c.grantFloor(ctx, set)
+	onFloor, err := w.grantFloor(ctx, set)
 	// Evicted bursts are handed back whatever went wrong, but no new one may stand in for a free slot.
-	err = errors.Join(err, c.grantBursts(ctx, set, onFloor, err == nil))
+	err = errors.Join(err, w.grantBursts(ctx, set, onFloor, err == nil))
 	var grants stoker.Grants
-	for _, pod := range c.Pods.WithRole(set) {
+	for _, pod := range w.Pods.WithRole(set) {
 		switch {
 		case !pods.Live(pod):
 		case pods.AwaitsQuota(pod):
 			grants.Waiting++
-		case boundTo(pod) == c.base.Name:
+		case boundTo(pod) == w.base.Name:
 			grants.Floor++
 		case boundTo(pod) != "":
 			grants.Burst++
 		}
 	}
-	c.Report.Kueue.Grants = &grants
+	w.Report.Kueue.Grants = &grants
 	return err
 }
 
 // WhyGated says why a pod that waits for quota does not take a slot of the base Workload, or "" if it is about to.
-func (c *Claim) WhyGated(set string, pod *corev1.Pod) string {
-	if !c.running() || !pods.AwaitsQuota(pod) || c.hasBurstQuota(pod) {
+func (w *Workloads) WhyGated(set string, pod *corev1.Pod) string {
+	if !w.running() || !pods.AwaitsQuota(pod) || w.hasBurstQuota(pod) {
 		return ""
 	}
-	switch slot, _ := c.slot(set); {
+	switch slot, _ := w.slot(set); {
 	case !slot.holds(&pod.Spec):
 		return fmt.Sprintf("pod %s requests %s, and the floor reserves only %s for each, so it waits for burst quota. Declare its true size in the spec.",
 			pod.Name, describeAmounts(podRequests(&pod.Spec)), describeAmounts(slot.declared))
-	case c.bursts[pod.UID] != nil:
+	case w.bursts[pod.UID] != nil:
 		return fmt.Sprintf("pod %s cannot use the floor, and waits for burst quota.", pod.Name)
 	default:
 		return ""
@@ -64,16 +64,16 @@ func (c *Claim) WhyGated(set string, pod *corev1.Pod) string {
 }
 
 // GrantFloor is Grant for a pod set that never bursts. A pod that cannot use its slot gives ErrConflict.
-func (c *Claim) GrantFloor(ctx context.Context, set string) error {
-	if !c.running() {
+func (w *Workloads) GrantFloor(ctx context.Context, set string) error {
+	if !w.running() {
 		return nil
 	}
-	taken, err := c.grantFloor(ctx, set)
-	slot, _ := c.slot(set)
+	taken, err := w.grantFloor(ctx, set)
+	slot, _ := w.slot(set)
 	if err != nil || len(taken) >= int(slot.count) {
 		return err
 	}
-	for _, pod := range c.Pods.WithRole(set) {
+	for _, pod := range w.Pods.WithRole(set) {
 		switch {
 		case !pods.AwaitsQuota(pod) || taken.Has(pod.UID):
 		case !slot.holds(&pod.Spec):
@@ -87,19 +87,19 @@ func (c *Claim) GrantFloor(ctx context.Context, set string) error {
 }
 
 // grantFloor returns the pods that have a slot, also those that still look gated: because the cache lags,
-// or because their turn comes in the next pass. A burst for one of them would leave its slot idle.
-func (c *Claim) grantFloor(ctx context.Context, set string) (sets.Set[types.UID], error) {
+// or because their turn comes in the next reconcile. A burst for one of them would leave its slot idle.
+func (w *Workloads) grantFloor(ctx context.Context, set string) (sets.Set[types.UID], error) {
 	taken := sets.New[types.UID]()
-	slot, exists := c.slot(set)
+	slot, exists := w.slot(set)
 	if !exists {
 		return taken, nil
 	}
 	var candidates []*corev1.Pod
-	for _, pod := range c.Pods.WithRole(set) {
+	for _, pod := range w.Pods.WithRole(set) {
 		switch {
-		case boundTo(pod) == c.base.Name && !c.Pods.Quiet(pod):
+		case boundTo(pod) == w.base.Name && !w.Pods.FreedQuota(pod):
 			taken.Insert(pod.UID)
-		case pods.AwaitsQuota(pod) && !c.hasBurstQuota(pod):
+		case pods.AwaitsQuota(pod) && !w.hasBurstQuota(pod):
 			candidates = append(candidates, pod)
 		}
 	}
@@ -110,10 +110,10 @@ func (c *Claim) grantFloor(ctx context.Context, set string) (sets.Set[types.UID]
 	if len(candidates) == 0 {
 		return taken, nil
 	}
-	if err := c.addUncachedBindings(ctx, set, taken); err != nil {
+	if err := w.addUncachedBindings(ctx, set, taken); err != nil {
 		return taken, err
 	}
-	place, err := c.placement(ctx, c.base, set)
+	place, err := w.placement(ctx, w.base, set)
 	if err != nil {
 		return taken, err
 	}
@@ -125,8 +125,8 @@ func (c *Claim) grantFloor(ctx context.Context, set string) (sets.Set[types.UID]
 		if taken.Has(pod.UID) {
 			continue
 		}
-		if bindings < maxBindingsPerPass {
-			err := c.bind(ctx, pod, place)
+		if bindings < maxBindingsPerReconcile {
+			err := w.bind(ctx, pod, place)
 			if errors.Is(err, ErrConflict) {
 				continue // A pod that conflicts with the base's flavor may suit another, as a burst.
 			}
@@ -140,12 +140,12 @@ func (c *Claim) grantFloor(ctx context.Context, set string) (sets.Set[types.UID]
 	return taken, nil
 }
 
-// addUncachedBindings counts the slots that an earlier pass gave away, which the cache may not show yet.
-func (c *Claim) addUncachedBindings(ctx context.Context, set string, taken sets.Set[types.UID]) error {
+// addUncachedBindings counts the slots that an earlier reconcile gave away, which the cache may not show yet.
+func (w *Workloads) addUncachedBindings(ctx context.Context, set string, taken sets.Set[types.UID]) error {
 	live := &metav1.PartialObjectMetadataList{}
 	live.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PodList"))
-	if err := c.Live.List(ctx, live, client.InNamespace(c.Owner.Namespace),
-		client.MatchingLabels{stoker.OwnerUIDLabel: string(c.Owner.UID), stoker.GrantLabel: stoker.GrantBase, constants.PodSetLabel: set},
+	if err := w.APIReader.List(ctx, live, client.InNamespace(w.Owner.Namespace),
+		client.MatchingLabels{stoker.OwnerUIDLabel: string(w.Owner.UID), stoker.GrantLabel: stoker.GrantBase, constants.PodSetLabel: set},
 		client.MatchingFieldsSelector{Selector: fields.AndSelectors(
 			fields.OneTermNotEqualSelector("status.phase", string(corev1.PodSucceeded)),
 			fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed)),
@@ -153,12 +153,12 @@ func (c *Claim) addUncachedBindings(ctx context.Context, set string, taken sets.
 	); err != nil {
 		return fmt.Errorf("listing the pods on the base Workload: %w", err)
 	}
-	quiet := sets.New[types.UID]()
-	for _, pod := range c.Pods.Where(c.Pods.Quiet) {
-		quiet.Insert(pod.UID)
+	freed := sets.New[types.UID]()
+	for _, pod := range w.Pods.Where(w.Pods.FreedQuota) {
+		freed.Insert(pod.UID)
 	}
 	for i := range live.Items {
-		if uid := live.Items[i].UID; !quiet.Has(uid) && !pods.IsCopy(&live.Items[i].ObjectMeta) {
+		if uid := live.Items[i].UID; !freed.Has(uid) && !pods.IsCopy(&live.Items[i].ObjectMeta) {
 			taken.Insert(uid)
 		}
 	}

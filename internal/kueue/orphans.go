@@ -21,29 +21,29 @@ import (
 // Deleting a resource with the orphan policy leaves its pods running, and takes its owner reference off its Workloads.
 // From 0.18 on, Kueue frees the quota of a Workload that has no owner left. The Service is orphaned too, so its reference
 // stays; any other deletion takes the Service along. Waiting for a node keeps this write off the launch.
-func (c *Claim) addSecondOwner(ctx context.Context) error {
-	if !c.running() {
+func (w *Workloads) addSecondOwner(ctx context.Context) error {
+	if !w.running() {
 		return nil
 	}
 	inUse := sets.New[string]()
-	for _, pod := range c.Pods.All() {
+	for _, pod := range w.Pods.All() {
 		if pods.Live(pod) && pod.Spec.NodeName != "" {
 			inUse.Insert(boundTo(pod))
 		}
 	}
-	exposed := slices.DeleteFunc(c.workloads(), func(workload *kueueapi.Workload) bool {
+	exposed := slices.DeleteFunc(w.workloads(), func(workload *kueueapi.Workload) bool {
 		return !inUse.Has(workload.Name) || !runnable(workload) || len(workload.OwnerReferences) != 1
 	})
 	if len(exposed) == 0 {
 		return nil
 	}
-	service, err := c.ownService(ctx)
+	service, err := w.ownService(ctx)
 	if err != nil || service == nil {
 		return err
 	}
-	// Each write wakes the next pass, which does the rest.
-	for _, workload := range exposed[:min(len(exposed), maxBindingsPerPass)] {
-		if err := c.patch(ctx, workload, func(workload *kueueapi.Workload) {
+	// Each write triggers the next reconcile, which does the rest.
+	for _, workload := range exposed[:min(len(exposed), maxBindingsPerReconcile)] {
+		if err := w.patch(ctx, workload, func(workload *kueueapi.Workload) {
 			workload.OwnerReferences = append(workload.OwnerReferences, metav1.OwnerReference{
 				APIVersion: children.Service.Version, Kind: children.Service.Kind, Name: service.Name, UID: service.UID,
 			})
@@ -55,16 +55,16 @@ func (c *Claim) addSecondOwner(ctx context.Context) error {
 }
 
 // ownService returns the first of the resource's Services by name, or nil if the cache has none yet.
-func (c *Claim) ownService(ctx context.Context) (*metav1.PartialObjectMetadata, error) {
+func (w *Workloads) ownService(ctx context.Context) (*metav1.PartialObjectMetadata, error) {
 	services := &metav1.PartialObjectMetadataList{}
 	services.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ServiceList"))
-	if err := c.Client.List(ctx, services, c.Owner.Children()...); err != nil {
+	if err := w.Client.List(ctx, services, w.Owner.Children()...); err != nil {
 		return nil, fmt.Errorf("listing Services: %w", err)
 	}
 	var first *metav1.PartialObjectMetadata
 	for i := range services.Items {
 		service := &services.Items[i]
-		if c.Owner.Controls(service) && service.DeletionTimestamp == nil && (first == nil || service.Name < first.Name) {
+		if w.Owner.Controls(service) && service.DeletionTimestamp == nil && (first == nil || service.Name < first.Name) {
 			first = service
 		}
 	}
@@ -72,12 +72,12 @@ func (c *Claim) ownService(ctx context.Context) (*metav1.PartialObjectMetadata, 
 }
 
 // workloads returns all of Stoker's Workloads for the resource, by name.
-func (c *Claim) workloads() []*kueueapi.Workload {
-	all := slices.Clone(c.spent)
-	if c.base != nil {
-		all = append(all, c.base)
+func (w *Workloads) workloads() []*kueueapi.Workload {
+	all := slices.Clone(w.spent)
+	if w.base != nil {
+		all = append(all, w.base)
 	}
-	for _, burst := range c.bursts {
+	for _, burst := range w.bursts {
 		all = append(all, burst)
 	}
 	slices.SortFunc(all, func(a, b *kueueapi.Workload) int { return strings.Compare(a.Name, b.Name) })
@@ -86,22 +86,22 @@ func (c *Claim) workloads() []*kueueapi.Workload {
 
 // PodsWithoutQuota returns the live pods whose Workload was evicted, finished or deleted, or is gone.
 // It is for a resource that is gone, whose pods may run on only for as long as they have quota.
-func (c *Claim) PodsWithoutQuota(ctx context.Context) ([]*corev1.Pod, error) {
-	if c.view == nil {
+func (w *Workloads) PodsWithoutQuota(ctx context.Context) ([]*corev1.Pod, error) {
+	if w.readers == nil {
 		return nil, nil // Workloads cannot be read, which does not show that they are gone.
 	}
 	covers := map[string]bool{}
-	for _, workload := range c.workloads() {
+	for _, workload := range w.workloads() {
 		if runnable(workload) {
 			covers[workload.Name] = true
 		}
 	}
 	var found []*corev1.Pod
-	for _, pod := range c.Pods.Where(func(pod *corev1.Pod) bool { return pods.Live(pod) && boundTo(pod) != "" }) {
+	for _, pod := range w.Pods.Where(func(pod *corev1.Pod) bool { return pods.Live(pod) && boundTo(pod) != "" }) {
 		name := boundTo(pod)
 		if _, known := covers[name]; !known {
 			// The cache may lag behind the admission that the pod was released on.
-			live, err := c.get(ctx, name)
+			live, err := w.get(ctx, name)
 			if err != nil {
 				return nil, err
 			}

@@ -41,7 +41,7 @@ func assignment(workload *kueueapi.Workload, set string) *kueueapi.PodSetAssignm
 	return nil
 }
 
-func (c *Claim) placement(ctx context.Context, workload *kueueapi.Workload, set string) (placement, error) {
+func (w *Workloads) placement(ctx context.Context, workload *kueueapi.Workload, set string) (placement, error) {
 	assigned := assignment(workload, set)
 	if assigned == nil {
 		return placement{}, fmt.Errorf("%w: Workload %s has no quota for the %s", ErrConflict, workload.Name, set)
@@ -60,7 +60,7 @@ func (c *Claim) placement(ctx context.Context, workload *kueueapi.Workload, set 
 	place := placement{binding: binding, topology: assigned.TopologyAssignment}
 	for _, name := range flavorNames(assigned) {
 		var flavor kueueapi.ResourceFlavor
-		if err := c.view.Own.Get(ctx, client.ObjectKey{Name: name}, &flavor); err != nil {
+		if err := w.readers.Own.Get(ctx, client.ObjectKey{Name: name}, &flavor); err != nil {
 			return placement{}, fmt.Errorf("reading ResourceFlavor %s: %w", name, err)
 		}
 		place.updates = append(place.updates, kueueapi.PodSetUpdate{NodeSelector: flavor.Spec.NodeLabels, Tolerations: flavor.Spec.Tolerations})
@@ -117,37 +117,37 @@ func merge(what string, into *map[string]string, from map[string]string) error {
 }
 
 // Place binds a pod that is about to be created to the admitted base Workload. Without one it does nothing.
-func (c *Claim) Place(ctx context.Context, set string, meta *metav1.ObjectMeta, spec *corev1.PodSpec) error {
-	if !c.running() {
+func (w *Workloads) Place(ctx context.Context, set string, meta *metav1.ObjectMeta, spec *corev1.PodSpec) error {
+	if !w.running() {
 		return nil
 	}
-	place, err := c.placement(ctx, c.base, set)
+	place, err := w.placement(ctx, w.base, set)
 	if err != nil {
 		return err
 	}
 	if place.topology != nil {
 		pods.AddGate(spec, kueueapi.TopologySchedulingGate)
 	}
-	c.Pods.CapGrace(spec)
+	w.Pods.CapGrace(spec)
 	return place.apply(meta, spec)
 }
 
 // Gate makes the pods of a template wait for Grant. Without an admitted base Workload it does nothing.
 // The template gets no flavor data: a gated pod's selectors cannot change, and a burst may land elsewhere.
-func (c *Claim) Gate(set string, template *corev1.PodTemplateSpec) {
-	if !c.running() {
+func (w *Workloads) Gate(set string, template *corev1.PodTemplateSpec) {
+	if !w.running() {
 		return
 	}
 	pods.AddGate(&template.Spec, stoker.QuotaGate)
-	c.Pods.CapGrace(&template.Spec)
+	w.Pods.CapGrace(&template.Spec)
 	// No gate can be added to a pod later.
-	if assigned := assignment(c.base, set); assigned != nil && assigned.TopologyAssignment != nil {
+	if assigned := assignment(w.base, set); assigned != nil && assigned.TopologyAssignment != nil {
 		pods.AddGate(&template.Spec, kueueapi.TopologySchedulingGate)
 	}
 }
 
 // bind lifts our gate in the one patch that also places the pod and records its Workload.
-func (c *Claim) bind(ctx context.Context, pod *corev1.Pod, place placement) error {
+func (w *Workloads) bind(ctx context.Context, pod *corev1.Pod, place placement) error {
 	bound := pod.DeepCopy()
 	if err := place.apply(&bound.ObjectMeta, &bound.Spec); err != nil {
 		return err
@@ -156,9 +156,9 @@ func (c *Claim) bind(ctx context.Context, pod *corev1.Pod, place placement) erro
 	if place.topology == nil {
 		pods.LiftGate(&bound.Spec, kueueapi.TopologySchedulingGate)
 	}
-	err := c.Pods.Patch(ctx, pod, func(pod *corev1.Pod) { *pod = *bound })
+	err := w.Pods.Patch(ctx, pod, func(pod *corev1.Pod) { *pod = *bound })
 	if apierror.Permanent(err) {
-		c.Report.Notify(corev1.EventTypeWarning, stoker.EventGrantRefused, fmt.Sprint(*c.Run), fmt.Sprintf("Pod %s has quota, but the API server refused to lift its gate: %v", pod.Name, err))
+		w.Report.Notify(corev1.EventTypeWarning, stoker.EventGrantRefused, fmt.Sprint(*w.Run), fmt.Sprintf("Pod %s has quota, but the API server refused to lift its gate: %v", pod.Name, err))
 	}
 	return err
 }

@@ -28,8 +28,8 @@ func priorityClass(resource metav1.Object, sets []kueueapi.PodSet) *kueueapi.Pri
 }
 
 // resolvePriority fills in the priority's value, which Kueue leaves to a Workload's creator.
-func (c *Claim) resolvePriority(ctx context.Context, spec *kueueapi.WorkloadSpec) (*obstacle, error) {
-	if err := c.applyDefaultClass(ctx, spec); err != nil {
+func (w *Workloads) resolvePriority(ctx context.Context, spec *kueueapi.WorkloadSpec) (*obstacle, error) {
+	if err := w.applyDefaultClass(ctx, spec); err != nil {
 		return nil, err
 	}
 	var value int32
@@ -37,14 +37,14 @@ func (c *Claim) resolvePriority(ctx context.Context, spec *kueueapi.WorkloadSpec
 	fix := "the pods' priorityClassName"
 	switch class := spec.PriorityClassRef; {
 	case class == nil:
-		spec.PriorityClassRef, value, err = c.defaultPriority(ctx)
+		spec.PriorityClassRef, value, err = w.defaultPriority(ctx)
 	case class.Kind == kueueapi.WorkloadPriorityClassKind:
 		var found kueueapi.WorkloadPriorityClass
-		err = c.view.Own.Get(ctx, client.ObjectKey{Name: class.Name}, &found)
+		err = w.readers.Own.Get(ctx, client.ObjectKey{Name: class.Name}, &found)
 		value, fix = found.Value, "the label "+jobconstants.WorkloadPriorityClassLabel
 	default:
 		var found schedulingv1.PriorityClass
-		err = c.Client.Get(ctx, client.ObjectKey{Name: class.Name}, &found)
+		err = w.Client.Get(ctx, client.ObjectKey{Name: class.Name}, &found)
 		value = found.Value
 	}
 	if class := spec.PriorityClassRef; class != nil && apierrors.IsNotFound(err) {
@@ -60,12 +60,12 @@ func (c *Claim) resolvePriority(ctx context.Context, spec *kueueapi.WorkloadSpec
 // applyDefaultClass makes the WorkloadPriorityClass named default stand in for a missing label, as Kueue's webhooks do
 // under the feature gate WorkloadPriorityClassDefaulting. The gate cannot be seen, so the class's existence decides.
 // This runs after the spec was hashed, so creating or deleting the class leaves existing Workloads alone.
-func (c *Claim) applyDefaultClass(ctx context.Context, spec *kueueapi.WorkloadSpec) error {
+func (w *Workloads) applyDefaultClass(ctx context.Context, spec *kueueapi.WorkloadSpec) error {
 	const name = "default"
 	if class := spec.PriorityClassRef; class != nil && class.Kind == kueueapi.WorkloadPriorityClassKind {
 		return nil
 	}
-	if err := c.view.Own.Get(ctx, client.ObjectKey{Name: name}, &kueueapi.WorkloadPriorityClass{}); err != nil {
+	if err := w.readers.Own.Get(ctx, client.ObjectKey{Name: name}, &kueueapi.WorkloadPriorityClass{}); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("reading the default WorkloadPriorityClass: %w", err))
 	}
 	spec.PriorityClassRef = kueueapi.NewWorkloadPriorityClassRef(name)
@@ -73,9 +73,9 @@ func (c *Claim) applyDefaultClass(ctx context.Context, spec *kueueapi.WorkloadSp
 }
 
 // defaultPriority is the cluster's default class. Of several, Kubernetes takes the lowest.
-func (c *Claim) defaultPriority(ctx context.Context) (class *kueueapi.PriorityClassRef, value int32, err error) {
+func (w *Workloads) defaultPriority(ctx context.Context) (class *kueueapi.PriorityClassRef, value int32, err error) {
 	var classes schedulingv1.PriorityClassList
-	err = c.Client.List(ctx, &classes, client.UnsafeDisableDeepCopy)
+	err = w.Client.List(ctx, &classes, client.UnsafeDisableDeepCopy)
 	for i := range classes.Items {
 		if candidate := &classes.Items[i]; candidate.GlobalDefault && (class == nil || candidate.Value < value) {
 			class, value = kueueapi.NewPodPriorityClassRef(candidate.Name), candidate.Value

@@ -9,7 +9,7 @@ import (
 )
 
 func TestTheDefaultWorkloadPriorityClassStandsInForTheLabel(t *testing.T) {
-	claim := &Claim{view: viewOf(t,
+	claim := &Workloads{readers: viewOf(t,
 		&kueueapi.WorkloadPriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "default"}, Value: 100},
 		&kueueapi.WorkloadPriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "low"}, Value: 1},
 	)}

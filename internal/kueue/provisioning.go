@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// addProvisioningInputs adds to a footprint what an autoscaler needs, besides the size, to book the right
+// addProvisioningInputs adds to a schedulingTemplate what an autoscaler needs, besides the size, to book the right
 // nodes for a ProvisioningRequest: the labels that the job's own rules select by, and the claims, which have a zone.
 func addProvisioningInputs(to *corev1.PodTemplateSpec, labels map[string]string, spec *corev1.PodSpec, selected sets.Set[string]) {
 	for key, value := range labels {

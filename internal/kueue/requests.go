@@ -1,97 +1,103 @@
 package kueue
 
 import (
-	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	resourcehelper "k8s.io/component-helpers/resource"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
-	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/apierror"
+	"github.com/stoker-operator/stoker/internal/limits"
 )
 
-// failed wraps the error of a Workload request, and tells the user if it was a refusal.
-func (c *Claim) failed(verb, name string, err error) error {
-	if err == nil {
-		return nil
+// schedulingTemplate keeps what decides how much a pod takes and where it can run, as a valid pod spec.
+// Leaving out the rest keeps a backlog small, and env values away from those who may read Workloads.
+func schedulingTemplate(meta *metav1.ObjectMeta, spec *corev1.PodSpec) corev1.PodTemplateSpec {
+	template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{
+		RestartPolicy:             spec.RestartPolicy,
+		Containers:                schedulingContainers(spec.Containers, spec.HostNetwork),
+		InitContainers:            schedulingContainers(spec.InitContainers, spec.HostNetwork),
+		Resources:                 spec.Resources,
+		ResourceClaims:            spec.ResourceClaims,
+		RuntimeClassName:          spec.RuntimeClassName,
+		Overhead:                  spec.Overhead,
+		NodeSelector:              spec.NodeSelector,
+		Affinity:                  spec.Affinity,
+		Tolerations:               spec.Tolerations,
+		TopologySpreadConstraints: spec.TopologySpreadConstraints,
+		PriorityClassName:         spec.PriorityClassName,
+		HostNetwork:               spec.HostNetwork,
+	}}
+	if topology := withPrefix(meta.Annotations, topologyAnnotationPrefix); len(topology) > 0 {
+		template.Annotations = topology
 	}
-	if apierror.Refused(err) {
-		c.Report.Notify(corev1.EventTypeWarning, stoker.EventAdmissionRequestFailed,
-			fmt.Sprint(verb, *c.Run, apierrors.ReasonForError(err), c.Report.ObservedGeneration),
-			fmt.Sprintf("The API server refused %s Workload %s: %v", verb, name, err))
-	}
-	return fmt.Errorf("%s Workload %s: %w", verb, name, err)
+	return *template.DeepCopy()
 }
 
-func (c *Claim) patch(ctx context.Context, workload *kueueapi.Workload, change func(*kueueapi.Workload)) error {
-	changed := workload.DeepCopy()
-	change(changed)
-	return c.failed("updating", workload.Name, c.Client.Patch(ctx, changed, locked(workload)))
-}
-
-// patchStatus sends a merge patch: an apply could not remove the admission, and an update would drop
-// fields that are newer than our types. It replaces the whole list of conditions, hence the lock.
-func (c *Claim) patchStatus(ctx context.Context, workload *kueueapi.Workload, change func(*kueueapi.Workload)) (*kueueapi.Workload, error) {
-	changed := workload.DeepCopy()
-	change(changed)
-	return changed, c.failed("updating the status of", workload.Name, c.Client.Status().Patch(ctx, changed, locked(workload)))
-}
-
-func locked(from client.Object) client.Patch {
-	return client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{})
-}
-
-func (c *Claim) setCondition(workload *kueueapi.Workload, conditionType string, status metav1.ConditionStatus, reason, message string) {
-	meta.SetStatusCondition(&workload.Status.Conditions, metav1.Condition{
-		Type: conditionType, Status: status, Reason: reason, Message: message,
-		LastTransitionTime: c.Report.Stamp(), ObservedGeneration: workload.Generation,
-	})
-}
-
-// remove deletes a Workload. The finalizer goes second, so that a crash in between cannot leave a live
-// Workload unprotected.
-func (c *Claim) remove(ctx context.Context, workload client.Object) error {
-	if workload.GetDeletionTimestamp() == nil {
-		uid := workload.GetUID()
-		err := c.Client.Delete(ctx, workload, client.Preconditions{UID: &uid})
-		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-			return nil // It is gone, and another may have its name.
+func schedulingContainers(containers []corev1.Container, hostNetwork bool) []corev1.Container {
+	var slim []corev1.Container
+	for i := range containers {
+		from := &containers[i]
+		to := corev1.Container{Name: from.Name, Image: from.Image, RestartPolicy: from.RestartPolicy, Resources: *from.Resources.DeepCopy()}
+		limits.RequestWhatIsLimited(&to.Resources) // Kueue would charge a LimitRange's default instead.
+		for _, port := range from.Ports {
+			if hostNetwork || port.HostPort != 0 {
+				to.Ports = append(to.Ports, port)
+			}
 		}
-		if err != nil {
-			return c.failed("deleting", workload.GetName(), err)
-		}
+		slim = append(slim, to)
 	}
-	return c.unprotect(ctx, workload)
+	return slim
 }
 
-// unprotect removes Kueue's finalizer. It takes no lock, since Kueue writes status all the time, but
-// tests that the Workload and the finalizer's place are the ones that were seen.
-func (c *Claim) unprotect(ctx context.Context, workload client.Object) error {
-	if !controllerutil.ContainsFinalizer(workload, kueueapi.ResourceInUseFinalizerName) {
-		return nil
-	}
-	path := fmt.Sprintf("/metadata/finalizers/%d", slices.Index(workload.GetFinalizers(), kueueapi.ResourceInUseFinalizerName))
-	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"test","path":%q,"value":%q},{"op":"remove","path":%q}]`,
-		workload.GetUID(), path, kueueapi.ResourceInUseFinalizerName, path)
-	target := &kueueapi.Workload{ObjectMeta: metav1.ObjectMeta{Namespace: workload.GetNamespace(), Name: workload.GetName()}}
-	err := c.Client.Patch(ctx, target, client.RawPatch(types.JSONPatchType, patch))
-	if apierrors.IsInvalid(err) {
-		// That is also how a failed test is answered.
-		live, readErr := c.get(ctx, workload.GetName())
-		if readErr != nil || live == nil || live.UID != workload.GetUID() {
-			return readErr
-		}
-		if !slices.Equal(live.Finalizers, workload.GetFinalizers()) {
-			return c.unprotect(ctx, live)
+func podRequests(spec *corev1.PodSpec) corev1.ResourceList {
+	return resourcehelper.PodRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
+}
+
+// Requests sums what a Workload's pods request.
+func Requests(workload *kueueapi.Workload) corev1.ResourceList {
+	total := corev1.ResourceList{}
+	for i := range workload.Spec.PodSets {
+		set := &workload.Spec.PodSets[i]
+		for name, each := range podRequests(&set.Template.Spec) {
+			sum := times(each, set.Count)
+			sum.Add(total[name])
+			total[name] = sum
 		}
 	}
-	return c.failed("removing the finalizer of", workload.GetName(), client.IgnoreNotFound(err))
+	return total
+}
+
+func times(quantity resource.Quantity, count int32) resource.Quantity {
+	product := quantity.DeepCopy()
+	product.Mul(int64(count))
+	return product
+}
+
+// describeRequest gives, for example, "cpu=3, memory=4224Mi for 1 driver and 2 executors".
+func describeRequest(workload *kueueapi.Workload) string {
+	var counts []string
+	for i := range workload.Spec.PodSets {
+		set := &workload.Spec.PodSets[i]
+		count := fmt.Sprintf("%d %s", set.Count, set.Name)
+		if set.Count != 1 {
+			count += "s"
+		}
+		counts = append(counts, count)
+	}
+	return describeAmounts(Requests(workload)) + " for " + strings.Join(counts, " and ")
+}
+
+func describeAmounts(requests corev1.ResourceList) string {
+	var each []string
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		amount := requests[name]
+		each = append(each, fmt.Sprintf("%s=%s", name, amount.String()))
+	}
+	return strings.Join(each, ", ")
 }

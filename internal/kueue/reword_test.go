@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/report"
+	"github.com/stoker-operator/stoker/internal/events"
 )
 
 func TestRewordingsThinOut(t *testing.T) {
@@ -16,7 +16,7 @@ func TestRewordingsThinOut(t *testing.T) {
 	progress := &stoker.Progress{Kueue: &stoker.KueueStatus{QueuedTime: new(metav1.NewTime(queued))}}
 	var shownAt []int
 	for minute := range 5 * 60 {
-		claim := &Claim{Holder: Holder{Report: report.New(progress, queued.Add(time.Duration(minute)*time.Minute))}}
+		claim := &Workloads{Resource: Resource{Report: events.NewReport(progress, queued.Add(time.Duration(minute)*time.Minute))}}
 		if claim.mayReword(stoker.ReasonWaitingForQuota) {
 			shownAt = append(shownAt, minute)
 		}

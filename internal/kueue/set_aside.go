@@ -30,54 +30,54 @@ func queueActive(queue *kueueapi.LocalQueue) bool {
 
 // whyPending says why the base Workload waits. Kueue does not look at every waiting Workload: under StrictFIFO only at the
 // first in the queue, and otherwise only at the first of each equivalenceClass. What it wrote on the others is old, if anything.
-func (c *Claim) whyPending(ctx context.Context) (reason, detail string, err error) {
-	queue, err := c.view.localQueue(ctx, c.base)
+func (w *Workloads) whyPending(ctx context.Context) (reason, detail string, err error) {
+	queue, err := w.readers.localQueue(ctx, w.base)
 	if err != nil {
 		return "", "", err
 	}
-	reason, detail = explainPending(c.base, queue != nil)
-	if reserved(c.base) || queue == nil || !queueActive(queue) {
+	reason, detail = explainPending(w.base, queue != nil)
+	if reserved(w.base) || queue == nil || !queueActive(queue) {
 		return reason, detail, nil
 	}
-	own := currentMessage(c.base)
+	own := currentMessage(w.base)
 	if blamesQueue.MatchString(own) {
 		own, reason, detail = "", stoker.ReasonWaitingForQuota, "" // The queue has been created or resumed since.
 	}
-	if own != "" && !isVerdict(own) && !bypassed(own) || !c.queuedFor(answerTime) {
+	if own != "" && !isVerdict(own) && !bypassed(own) || !w.queuedFor(answerTime) {
 		return reason, detail, nil
 	}
 
 	var clusterQueue kueueapi.ClusterQueue
-	err = c.view.Own.Get(ctx, client.ObjectKey{Name: string(queue.Spec.ClusterQueue)}, &clusterQueue, client.UnsafeDisableDeepCopy)
+	err = w.readers.Own.Get(ctx, client.ObjectKey{Name: string(queue.Spec.ClusterQueue)}, &clusterQueue, client.UnsafeDisableDeepCopy)
 	if client.IgnoreNotFound(err) != nil {
 		return "", "", fmt.Errorf("reading ClusterQueue %s: %w", queue.Spec.ClusterQueue, err)
 	}
 	inOrder := clusterQueue.Spec.QueueingStrategy == kueueapi.StrictFIFO
-	latest := c.view.verdicts.on(equivalenceClass{queue.Spec.ClusterQueue, equivalenceKey(c.base)}).message
+	latest := w.readers.verdicts.on(equivalenceClass{queue.Spec.ClusterQueue, equivalenceKey(w.base)}).message
 	switch {
 	case inOrder && own == "":
 		return reason, fmt.Sprintf("ClusterQueue %s admits in order (StrictFIFO), and Kueue has not reached it yet.", clusterQueue.Name), nil
 	case !inOrder && latest != "":
 		reason, detail = explainVerdict(latest)
 	case own == "":
-		reason, detail = c.explainSilence()
+		reason, detail = w.explainSilence()
 	}
 	return reason, detail, nil
 }
 
-func (c *Claim) queuedFor(duration time.Duration) bool {
-	since := c.Report.Kueue.QueuedTime
-	return since == nil || c.Report.Due(since.Add(duration))
+func (w *Workloads) queuedFor(duration time.Duration) bool {
+	since := w.Report.Kueue.QueuedTime
+	return since == nil || w.Report.DueOrRequeue(since.Add(duration))
 }
 
 // explainSilence is for a Workload with no verdict on itself or its class. The operator may have known one before it restarted.
-func (c *Claim) explainSilence() (reason, detail string) {
-	shown := c.Report.Condition(stoker.ConditionAdmitted).Message
+func (w *Workloads) explainSilence() (reason, detail string) {
+	shown := w.Report.Condition(stoker.ConditionAdmitted).Message
 	_, quoted, _ := strings.Cut(shown, quotePrefix)
-	if isVerdict(quoted) && strings.HasPrefix(shown, c.Report.Clean(pendingMessage(c.base))) {
+	if isVerdict(quoted) && strings.HasPrefix(shown, w.Report.Clean(pendingMessage(w.base))) {
 		return explainVerdict(quoted)
 	}
-	if !c.queuedFor(silenceTime) {
+	if !w.queuedFor(silenceTime) {
 		return stoker.ReasonWaitingForQuota, ""
 	}
 	return stoker.ReasonWaitingForQuota,

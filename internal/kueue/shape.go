@@ -22,7 +22,7 @@ func Shape(sets []PodSet) (string, error) {
 		if set.Count == 0 {
 			continue
 		}
-		template := footprint(&set.Template.ObjectMeta, &set.Template.Spec)
+		template := schedulingTemplate(&set.Template.ObjectMeta, &set.Template.Spec)
 		for _, containers := range [][]corev1.Container{template.Spec.Containers, template.Spec.InitContainers} {
 			for i := range containers {
 				containers[i].Name, containers[i].Image, containers[i].Resources.Limits = "", "", nil

@@ -18,13 +18,13 @@ type slot struct {
 	declared, charged corev1.ResourceList
 }
 
-func (c *Claim) slot(set string) (slot, bool) {
-	i := slices.IndexFunc(c.base.Spec.PodSets, func(s kueueapi.PodSet) bool { return string(s.Name) == set })
+func (w *Workloads) slot(set string) (slot, bool) {
+	i := slices.IndexFunc(w.base.Spec.PodSets, func(s kueueapi.PodSet) bool { return string(s.Name) == set })
 	if i < 0 {
 		return slot{}, false
 	}
-	declared := &c.base.Spec.PodSets[i]
-	found, assigned := slot{count: declared.Count, declared: podRequests(&declared.Template.Spec)}, assignment(c.base, set)
+	declared := &w.base.Spec.PodSets[i]
+	found, assigned := slot{count: declared.Count, declared: podRequests(&declared.Template.Spec)}, assignment(w.base, set)
 	if assigned != nil {
 		found.count, found.charged = ptr.Deref(assigned.Count, declared.Count), assigned.ResourceUsage
 	}

@@ -117,7 +117,7 @@ func (v *verdicts) note(class equivalenceClass, workload *kueueapi.Workload) (ne
 }
 
 // noteVerdict records what Kueue has just written on a Workload, and returns the Workloads whose owners must be told.
-func (v *View) noteVerdict(ctx context.Context, workload *kueueapi.Workload) ([]kueueapi.Workload, error) {
+func (v *Readers) noteVerdict(ctx context.Context, workload *kueueapi.Workload) ([]kueueapi.Workload, error) {
 	if !isBaseWorkload(workload) || over(workload) {
 		return nil, nil
 	}
@@ -127,7 +127,7 @@ func (v *View) noteVerdict(ctx context.Context, workload *kueueapi.Workload) ([]
 	}
 	class := equivalenceClass{queue.Spec.ClusterQueue, equivalenceKey(workload)}
 	if !v.verdicts.note(class, workload) {
-		return []kueueapi.Workload{*workload}, nil // Its owner's pass may have come before the note.
+		return []kueueapi.Workload{*workload}, nil // Its owner's reconcile may have come before the note.
 	}
 	var alike kueueapi.WorkloadList
 	if err := v.Own.List(ctx, &alike, client.MatchingFields{equivalenceIndex: class.key}, client.UnsafeDisableDeepCopy); err != nil {
@@ -135,7 +135,7 @@ func (v *View) noteVerdict(ctx context.Context, workload *kueueapi.Workload) ([]
 	}
 	var members []kueueapi.Workload
 	for i := range alike.Items {
-		// If the queue cannot be read, a pass too many is better than one too few.
+		// If the queue cannot be read, a reconcile too many is better than one too few.
 		if queue, err := v.localQueue(ctx, &alike.Items[i]); err != nil || queue != nil && queue.Spec.ClusterQueue == class.queue {
 			members = append(members, alike.Items[i])
 		}
@@ -144,7 +144,7 @@ func (v *View) noteVerdict(ctx context.Context, workload *kueueapi.Workload) ([]
 }
 
 // localQueue returns the cached LocalQueue that a Workload names, or nil if there is none.
-func (v *View) localQueue(ctx context.Context, workload *kueueapi.Workload) (*kueueapi.LocalQueue, error) {
+func (v *Readers) localQueue(ctx context.Context, workload *kueueapi.Workload) (*kueueapi.LocalQueue, error) {
 	queue, key := &kueueapi.LocalQueue{}, client.ObjectKey{Namespace: workload.Namespace, Name: string(workload.Spec.QueueName)}
 	if err := v.Own.Get(ctx, key, queue, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, client.IgnoreNotFound(fmt.Errorf("reading LocalQueue %s: %w", key.Name, err))

@@ -29,22 +29,22 @@ func turnedDown(version int, message string) *kueueapi.Workload {
 	return workload
 }
 
-func viewOf(t *testing.T, objects ...client.Object) *View {
+func viewOf(t *testing.T, objects ...client.Object) *Readers {
 	t.Helper()
 	scheme := runtime.NewScheme()
 	NewWithT(t).Expect(kueueapi.AddToScheme(scheme)).To(Succeed())
-	return &View{Own: fake.NewClientBuilder().WithScheme(scheme).WithObjects(objects...).Build(), verdicts: newVerdicts()}
+	return &Readers{Own: fake.NewClientBuilder().WithScheme(scheme).WithObjects(objects...).Build(), verdicts: newVerdicts()}
 }
 
-// waitingClaim is for a Workload that has just entered an active LocalQueue.
-func waitingClaim(t *testing.T, workload *kueueapi.Workload) *Claim {
+// waitingWorkloads is for a Workload that has just entered an active LocalQueue.
+func waitingWorkloads(t *testing.T, workload *kueueapi.Workload) *Workloads {
 	t.Helper()
 	queue := &kueueapi.LocalQueue{ObjectMeta: metav1.ObjectMeta{Name: "spark"}}
 	meta.SetStatusCondition(&queue.Status.Conditions, metav1.Condition{Type: kueueapi.LocalQueueActive, Status: metav1.ConditionTrue})
-	claim := claimAt(now)
-	claim.view, claim.base = viewOf(t, queue), workload
+	claim := workloadsAt(now)
+	claim.readers, claim.base = viewOf(t, queue), workload
 	workload.CreationTimestamp = metav1.NewTime(now)
-	claim.pending(workload)
+	claim.recordPending(workload)
 	return claim
 }
 
@@ -85,26 +85,26 @@ func TestWhatConcernsOneWorkloadOrNamespaceIsNotShared(t *testing.T) {
 }
 
 func TestASilentWorkloadIsExplainedInTime(t *testing.T) {
-	g, claim := NewWithT(t), waitingClaim(t, turnedDown(1, ""))
+	g, claim := NewWithT(t), waitingWorkloads(t, turnedDown(1, ""))
 	shownAfter := func(waited time.Duration) string {
 		claim.Report.Now = now.Add(waited)
 		g.Expect(claim.explainWait(t.Context())).To(Succeed())
 		return claim.Report.Condition(stoker.ConditionAdmitted).Message
 	}
 	g.Expect(shownAfter(answerTime)).To(Equal(pendingMessage(claim.base)))
-	g.Expect(claim.Report.Wake()).To(BeTemporally("==", now.Add(silenceTime)))
+	g.Expect(claim.Report.RequeueTime()).To(BeTemporally("==", now.Add(silenceTime)))
 	g.Expect(shownAfter(silenceTime)).To(ContainSubstring("Kueue has given no reason"))
 
-	claim = waitingClaim(t, turnedDown(1, ""))
-	claim.view.verdicts.note(equivalenceClass{key: equivalenceKey(claim.base)}, turnedDown(2, queueTooTiny))
+	claim = waitingWorkloads(t, turnedDown(1, ""))
+	claim.readers.verdicts.note(equivalenceClass{key: equivalenceKey(claim.base)}, turnedDown(2, queueTooTiny))
 	g.Expect(shownAfter(0)).To(Equal(pendingMessage(claim.base)), "Kueue may be about to admit it")
 	g.Expect(shownAfter(answerTime)).To(HaveSuffix(queueTooTiny))
-	claim.view.verdicts = newVerdicts()
+	claim.readers.verdicts = newVerdicts()
 	g.Expect(shownAfter(time.Hour)).To(HaveSuffix(queueTooTiny), "a restart forgets verdicts")
 }
 
 func TestNewAmountsAreNotShownWhenTheQueuesNameIsASecret(t *testing.T) {
-	g, claim := NewWithT(t), waitingClaim(t, turnedDown(1, queueFull))
+	g, claim := NewWithT(t), waitingWorkloads(t, turnedDown(1, queueFull))
 	claim.Report.Redact = strings.NewReplacer("spark", "***").Replace
 	for needed := 2; needed < 5; needed++ {
 		claim.base = turnedDown(needed, strings.Replace(queueFull, "2", strconv.Itoa(needed), 1))

@@ -19,7 +19,7 @@ import (
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/owner"
+	"github.com/stoker-operator/stoker/internal/children"
 )
 
 type workQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
@@ -29,7 +29,7 @@ type workQueue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 type Waiting func(ctx context.Context, namespace string, reasons ...string) []reconcile.Request
 
 // Watch wakes a kind's controller for its Workloads, and for the objects whose absence it waits on.
-func (l *Link) Watch(c controller.Controller, kind string, waiting Waiting) error {
+func (k *Client) Watch(c controller.Controller, kind string, waiting Waiting) error {
 	wake := func(reasons ...string) handler.EventHandler {
 		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []reconcile.Request {
 			return waiting(ctx, changed.GetNamespace(), reasons...)
@@ -39,8 +39,8 @@ func (l *Link) Watch(c controller.Controller, kind string, waiting Waiting) erro
 		return source.Kind(from.own, object, wake(reasons...), predicate.GenerationChangedPredicate{})
 	}
 	watch := func(watched string, sources func(*caches) []source.Source) error {
-		return l.subscribe(watched, func(from *caches) error {
-			for _, src := range append(sources(from), wakeOnce(from.own, waiting)) {
+		return k.subscribe(watched, func(from *caches) error {
+			for _, src := range append(sources(from), enqueueOnce(from.own, waiting)) {
 				if err := c.Watch(src); err != nil {
 					return err
 				}
@@ -51,8 +51,8 @@ func (l *Link) Watch(c controller.Controller, kind string, waiting Waiting) erro
 	return errors.Join(
 		watch("Workload", func(from *caches) []source.Source {
 			return []source.Source{
-				source.Kind[client.Object](from.own, &kueueapi.Workload{}, owner.Wake(kind)),
-				source.Kind[client.Object](from.foreign, workloadMetadata(), wakeController(kind)),
+				source.Kind[client.Object](from.own, &kueueapi.Workload{}, children.EnqueueOwner(kind)),
+				source.Kind[client.Object](from.foreign, workloadMetadata(), enqueueController(kind)),
 			}
 		}),
 		watch("LocalQueue", func(from *caches) []source.Source {
@@ -60,7 +60,7 @@ func (l *Link) Watch(c controller.Controller, kind string, waiting Waiting) erro
 				wakeOn(from, &kueueapi.LocalQueue{}, stoker.ReasonLocalQueueNotFound, stoker.ReasonPodsGatedTwice, stoker.ReasonQueueRequired),
 				source.Kind[client.Object](from.own, &kueueapi.LocalQueue{},
 					wake(stoker.ReasonQueueInactive, stoker.ReasonWaitingForQuota, stoker.ReasonRequestNeverFits), activityChanged()),
-				l.view.Load().shareVerdicts(from.own, kind),
+				k.readers.Load().shareVerdicts(from.own, kind),
 			}
 		}),
 		watch("ClusterQueue", func(from *caches) []source.Source {
@@ -85,7 +85,7 @@ func activityChanged() predicate.Predicate {
 
 // shareVerdicts records the verdicts on a kind's Workloads, and wakes the owners of equivalent ones. Those may be of
 // another kind, so each kind's controller leaves its work queue with the verdicts.
-func (v *View) shareVerdicts(own cache.Cache, kind string) source.Source {
+func (v *Readers) shareVerdicts(own cache.Cache, kind string) source.Source {
 	note := func(ctx context.Context, workload *kueueapi.Workload, queue workQueue) {
 		v.verdicts.queues.Store(kind, queue)
 		if workload.Labels[stoker.OwnerKindLabel] != kind {
@@ -96,7 +96,7 @@ func (v *View) shareVerdicts(own cache.Cache, kind string) source.Source {
 			log.FromContext(ctx).Error(err, "Could not pass Kueue's explanation on", "workload", client.ObjectKeyFromObject(workload))
 		}
 		for i := range members {
-			ownerKind, name := owner.Named(&members[i])
+			ownerKind, name := children.OwnerName(&members[i])
 			if queue, started := v.verdicts.queues.Load(ownerKind); started {
 				queue.(workQueue).Add(reconcile.Request{NamespacedName: types.NamespacedName{Namespace: members[i].Namespace, Name: name}})
 			}
@@ -115,7 +115,7 @@ func (v *View) shareVerdicts(own cache.Cache, kind string) source.Source {
 	})
 }
 
-func wakeController(kind string) handler.EventHandler {
+func enqueueController(kind string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, workload client.Object) []reconcile.Request {
 		ref := metav1.GetControllerOfNoCopy(workload)
 		if ref == nil || ref.Kind != kind {
@@ -125,8 +125,8 @@ func wakeController(kind string) handler.EventHandler {
 	})
 }
 
-// wakeOnce wakes those who waited for one of Kueue's CRDs.
-func wakeOnce(own cache.Cache, waiting Waiting) source.Source {
+// enqueueOnce wakes those who waited for one of Kueue's CRDs.
+func enqueueOnce(own cache.Cache, waiting Waiting) source.Source {
 	return source.Func(func(ctx context.Context, queue workQueue) error {
 		own.WaitForCacheSync(ctx)
 		for _, request := range waiting(ctx, "", stoker.ReasonKueueNotInstalled) {

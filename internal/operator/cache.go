@@ -17,7 +17,6 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/children"
-	"github.com/stoker-operator/stoker/internal/owner"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/scope"
 )
@@ -26,7 +25,7 @@ func cacheOptions(served scope.Scope) cache.Options {
 	return cache.Options{
 		DefaultNamespaces: served.Watched(),
 		DefaultTransform:  cache.TransformStripManagedFields(),
-		// No periodic resync: a pass is woken by a watch or by a deadline.
+		// No periodic resync: a reconcile is triggered by a watch or by a deadline.
 		SyncPeriod: new(time.Duration(0)),
 	}
 }
@@ -50,11 +49,11 @@ func cacheSelectors() map[client.Object]cache.ByObject {
 func indexCache(ctx context.Context, mgr manager.Manager) error {
 	indexer := mgr.GetFieldIndexer()
 	errs := []error{
-		indexer.IndexField(ctx, &corev1.Pod{}, owner.Index, owner.IndexValues),
+		indexer.IndexField(ctx, &corev1.Pod{}, children.OwnerIndex, children.OwnerIndexValues),
 		indexer.IndexField(ctx, &corev1.Event{}, pods.SubjectIndex, pods.SubjectIndexValues),
 	}
 	for _, kind := range children.Kinds {
-		errs = append(errs, indexer.IndexField(ctx, children.Metadata(kind), owner.Index, owner.IndexValues))
+		errs = append(errs, indexer.IndexField(ctx, children.Metadata(kind), children.OwnerIndex, children.OwnerIndexValues))
 	}
 	return errors.Join(errs...)
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/controller/longlived"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/controller/scheduledsparkapplication"
 	"github.com/stoker-operator/stoker/internal/controller/sparkapplication"
 	"github.com/stoker-operator/stoker/internal/controller/sparkcluster"
@@ -18,7 +18,7 @@ import (
 )
 
 // addKinds starts each kind's controller once its CRD is installed.
-func addKinds(ctx context.Context, mgr manager.Manager, env pass.Env, o Options) error {
+func addKinds(ctx context.Context, mgr manager.Manager, env reconciler.Env, o Options) error {
 	longLived := longlived.Options{MaxRetryBackoff: o.Applications.MaxRetryBackoff, StuckTimeout: o.Applications.StuckDriverTimeout}
 	if o.EnableSparkCluster {
 		if err := sparkcluster.Setup(ctx, mgr, env, longLived); err != nil {
@@ -28,7 +28,7 @@ func addKinds(ctx context.Context, mgr manager.Manager, env pass.Env, o Options)
 	return errors.Join(
 		sparkconnect.Setup(ctx, mgr, env, longLived),
 		crds.WhenServed(mgr, func() error {
-			_, err := pass.Setup(ctx, mgr, env, sparkapplication.Kind(o.Applications))
+			_, err := reconciler.Setup(ctx, mgr, env, sparkapplication.Kind(o.Applications))
 			return errors.Join(err, metrics.Setup(mgr, env.Scope, o.Metrics))
 		}, v1beta2.SparkApplicationKind),
 		crds.WhenServed(mgr, func() error {

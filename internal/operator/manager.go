@@ -16,7 +16,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/stoker-operator/stoker/internal/apischeme"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/scope"
@@ -56,9 +56,9 @@ func Run(ctx context.Context, cfg *rest.Config, o Options) error {
 		return err
 	}
 	o.Pods.ParallelDeletions = parallelDeletions
-	env := pass.Env{
-		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Kueue: link, Clock: clock.RealClock{}, Scope: served, Pods: o.Pods,
-		Events: &events.Publisher{Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), RefreshInterval: o.EventRefreshInterval},
+	env := reconciler.Env{
+		Client: mgr.GetClient(), APIReader: mgr.GetAPIReader(), Kueue: link, Clock: clock.RealClock{}, Scope: served, Pods: o.Pods,
+		Events: &events.Publisher{Writer: mgr.GetClient(), APIReader: mgr.GetAPIReader(), RefreshInterval: o.EventRefreshInterval},
 	}
 	if err := addKinds(ctx, mgr, env, o); err != nil {
 		return err

@@ -60,7 +60,7 @@ func (s *Set) SidecarsOverdue(pod *corev1.Pod, sparkEnded time.Time) bool {
 	lingers := slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
 		return ContainerState(pod, container.Name).Terminated == nil
 	})
-	return lingers && s.report.Due(sparkEnded.Add(s.source.SidecarGrace))
+	return lingers && s.report.DueOrRequeue(sparkEnded.Add(s.source.SidecarGrace))
 }
 
 // StopSidecars has the kubelet stop what is left of a pod. Unlike deleting the pod, a deadline keeps the logs.
@@ -73,15 +73,15 @@ func (s *Set) StopSidecars(ctx context.Context, pod *corev1.Pod) error {
 
 func sidecarsStopping(pod *corev1.Pod) bool { return ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0) == 1 }
 
-// LetGo removes the finalizer that kept a driver until its outcome was saved.
-func (s *Set) LetGo(ctx context.Context, pod *corev1.Pod) error {
+// RemoveFinalizer removes the finalizer that kept a driver until its outcome was saved.
+func (s *Set) RemoveFinalizer(ctx context.Context, pod *corev1.Pod) error {
 	if !slices.Contains(pod.Finalizers, stoker.OutcomeFinalizer) {
 		return nil
 	}
 	return s.Patch(ctx, pod, func(pod *corev1.Pod) { controllerutil.RemoveFinalizer(pod, stoker.OutcomeFinalizer) })
 }
 
-// Patch changes a pod, provided that it is still as this pass saw it. The Set then holds the result.
+// Patch changes a pod, provided that it is still as this reconcile saw it. The Set then holds the result.
 func (s *Set) Patch(ctx context.Context, pod *corev1.Pod, change func(*corev1.Pod)) error {
 	changed := pod.DeepCopy()
 	change(changed)

@@ -49,7 +49,7 @@ func (s *Set) deleteUpTo(ctx context.Context, most int, pods []*corev1.Pod) erro
 	var failure error
 	for batch := range slices.Chunk(pods, max(1, s.source.ParallelDeletions)) {
 		if most <= 0 {
-			s.report.WakeAt(s.report.Now.Add(time.Second))
+			s.report.RequeueAt(s.report.Now.Add(time.Second))
 			break
 		}
 		for _, err := range s.deleteAtOnce(ctx, batch) {

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/owner"
+	"github.com/stoker-operator/stoker/internal/children"
 )
 
 // members keeps the pods that belong to the owner by UID, oldest first: directly, through a driver, or through a StatefulSet.
-func members(ref owner.Ref, candidates []corev1.Pod) []*corev1.Pod {
+func members(ref children.Owner, candidates []corev1.Pod) []*corev1.Pod {
 	ours, owners := sets.New(ref.UID), sets.New[types.UID]()
 	for i := range candidates {
 		if ref.Controls(&candidates[i]) {

@@ -10,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/owner"
+	"github.com/stoker-operator/stoker/internal/children"
 )
 
 func TestMembersTellAnOrphanFromACopy(t *testing.T) {
-	ref := owner.Ref{NamespacedName: types.NamespacedName{Name: "pi"}, UID: "pi-uid"}
+	ref := children.Owner{NamespacedName: types.NamespacedName{Name: "pi"}, UID: "pi-uid"}
 	executor := labels.Set{stoker.RoleLabel: stoker.RoleExecutor, stoker.ExecutorIDLabel: "1"}
 	worker := labels.Set{appsv1.StatefulSetPodNameLabel: "pi-worker-0"}
 	custom := labels.Set{stoker.PodNameAnnotation: "custom"}

@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/owner"
-	"github.com/stoker-operator/stoker/internal/report"
+	"github.com/stoker-operator/stoker/internal/children"
+	"github.com/stoker-operator/stoker/internal/events"
 )
 
 // Options are the operator's settings for stopping pods.
@@ -36,19 +36,19 @@ type Options struct {
 // Source is where a Set comes from.
 type Source struct {
 	Options
-	// Client reads from the cache, and Live from the API server.
-	Client client.Client
-	Live   client.Reader
+	// Client reads from the cache, and APIReader from the API server.
+	Client    client.Client
+	APIReader client.Reader
 	// Selector finds the owner's pods in a live list.
 	Selector client.MatchingLabels
 }
 
-// Set is one pass's view of a resource's pods. The pods are shared with the cache: never change them.
+// Set is one reconcile's view of a resource's pods. The pods are shared with the cache: never change them.
 type Set struct {
 	client client.Client
 	source Source
-	owner  owner.Ref
-	report *report.Report
+	owner  children.Owner
+	report *events.Report
 	items  []*corev1.Pod
 	// named are the cached pods of any resource that had the owner's name.
 	named     []corev1.Pod
@@ -61,7 +61,7 @@ type Set struct {
 }
 
 // NewSet picks the owner's pods from those that carry its name.
-func NewSet(source Source, ref owner.Ref, out *report.Report, candidates []corev1.Pod) *Set {
+func NewSet(source Source, ref children.Owner, out *events.Report, candidates []corev1.Pod) *Set {
 	return &Set{
 		client: source.Client, source: source, owner: ref, report: out, items: members(ref, candidates), named: candidates,
 		revoked: func(*corev1.Pod) bool { return false },
@@ -90,13 +90,13 @@ func (s *Set) WithRole(role string) []*corev1.Pod {
 // Expect names pods that Confirm also looks up one by one, so that one that lost its labels is still found.
 func (s *Set) Expect(names ...string) { s.expected = append(s.expected, names...) }
 
-// Confirm replaces the cached view with a live one, once per pass. Call it before acting on a pod's absence.
+// Confirm replaces the cached view with a live one, once per reconcile. Call it before acting on a pod's absence.
 func (s *Set) Confirm(ctx context.Context) error {
 	if s.confirmed {
 		return nil
 	}
 	var live corev1.PodList
-	if err := s.source.Live.List(ctx, &live, client.InNamespace(s.owner.Namespace), s.source.Selector); err != nil {
+	if err := s.source.APIReader.List(ctx, &live, client.InNamespace(s.owner.Namespace), s.source.Selector); err != nil {
 		return fmt.Errorf("listing pods: %w", err)
 	}
 	for _, name := range sets.List(sets.New(s.expected...).Delete("")) {
@@ -118,7 +118,7 @@ func (s *Set) Confirm(ctx context.Context) error {
 // Lookup reads one pod of the owner's namespace live. It returns nil if there is none.
 func (s *Set) Lookup(ctx context.Context, name string) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}
-	err := s.source.Live.Get(ctx, types.NamespacedName{Namespace: s.owner.Namespace, Name: name}, pod)
+	err := s.source.APIReader.Get(ctx, types.NamespacedName{Namespace: s.owner.Namespace, Name: name}, pod)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -128,8 +128,8 @@ func (s *Set) Lookup(ctx context.Context, name string) (*corev1.Pod, error) {
 	return pod, nil
 }
 
-// Quiet reports whether a pod no longer holds quota: it has stopped, or is stuck terminating on a lost node.
-func (s *Set) Quiet(pod *corev1.Pod) bool {
+// FreedQuota reports whether a pod no longer holds quota: it has stopped, or is stuck terminating on a lost node.
+func (s *Set) FreedQuota(pod *corev1.Pod) bool {
 	if Stopped(pod) {
 		return true
 	}
@@ -142,11 +142,11 @@ func (s *Set) Quiet(pod *corev1.Pod) bool {
 	return true
 }
 
-// AllQuiet reports whether no pod holds quota any more. A yes is confirmed by a live read.
+// AllFreedQuota reports whether no pod holds quota any more. A yes is confirmed by a live read.
 // Gated pods do not count, so the caller must not lift a gate afterwards.
-func (s *Set) AllQuiet(ctx context.Context) (bool, error) {
+func (s *Set) AllFreedQuota(ctx context.Context) (bool, error) {
 	return s.confirmedThat(ctx, func() bool {
-		return !slices.ContainsFunc(s.items, func(pod *corev1.Pod) bool { return !s.Quiet(pod) && !AwaitsQuota(pod) })
+		return !slices.ContainsFunc(s.items, func(pod *corev1.Pod) bool { return !s.FreedQuota(pod) && !AwaitsQuota(pod) })
 	})
 }
 
@@ -158,8 +158,8 @@ func (s *Set) Remaining() []*corev1.Pod {
 	})
 }
 
-// Namesake returns a pod that a deleted resource of the same name has left, and whose name a new start needs.
-func (s *Set) Namesake(nameNeeded func(*corev1.Pod) bool) *corev1.Pod {
+// LeftoverWithName returns a pod that a deleted resource of the same name has left, and whose name a new start needs.
+func (s *Set) LeftoverWithName(nameNeeded func(*corev1.Pod) bool) *corev1.Pod {
 	for i := range s.named {
 		pod := &s.named[i]
 		going := Deleted(pod) || metav1.GetControllerOfNoCopy(pod) != nil
@@ -177,7 +177,7 @@ func (s *Set) AllGone(ctx context.Context) (bool, error) {
 
 func (s *Set) lost(pod *corev1.Pod) bool {
 	// A grace period of centuries overflows in the API server, and can give a deletion timestamp in the past.
-	return Deleted(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) <= math.MaxInt32 && s.report.Due(pod.DeletionTimestamp.Add(s.source.LostAfter))
+	return Deleted(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) <= math.MaxInt32 && s.report.DueOrRequeue(pod.DeletionTimestamp.Add(s.source.LostAfter))
 }
 
 // confirmedThat reports whether something holds of the pods. A yes is confirmed by a live read.

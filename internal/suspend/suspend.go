@@ -8,24 +8,24 @@ import (
 	"strings"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/children"
+	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/kueue"
-	"github.com/stoker-operator/stoker/internal/owner"
 	"github.com/stoker-operator/stoker/internal/pods"
-	"github.com/stoker-operator/stoker/internal/report"
 )
 
-// Hold is one pass's handle on the suspension of a resource.
+// Hold is one reconcile's handle on the suspension of a resource.
 type Hold struct {
-	Owner  owner.Ref
-	Report *report.Report
-	Pods   *pods.Set
-	Claim  *kueue.Claim
+	Owner     children.Owner
+	Report    *events.Report
+	Pods      *pods.Set
+	Workloads *kueue.Workloads
 }
 
 // Begin records that the hold was asked for, and which Workload it will have to release. Save status
 // before calling Advance, so that no crash can make a stopped pod look like a failure, or hide the release.
 func (h Hold) Begin(ctx context.Context) error {
-	if err := h.Claim.PrepareRelease(ctx); err != nil {
+	if err := h.Workloads.PrepareRelease(ctx); err != nil {
 		return err
 	}
 	h.suspending("Stopping the pods. Quota is released once they have stopped.")
@@ -38,7 +38,7 @@ func (h Hold) Advance(ctx context.Context) (held bool, err error) {
 	if err := h.Pods.Delete(ctx, h.Pods.All()...); err != nil {
 		return false, err
 	}
-	if released, err := h.Claim.Release(ctx); err != nil || !released {
+	if released, err := h.Workloads.Release(ctx); err != nil || !released {
 		return false, err
 	}
 	if gone, err := h.Pods.AllGone(ctx); err != nil || !gone {
@@ -70,7 +70,7 @@ func (h Hold) suspending(message string) {
 
 func (h Hold) announce() {
 	message := "Suspended: no pod is running."
-	if workload := h.Claim.Released(); workload != "" {
+	if workload := h.Workloads.Released(); workload != "" {
 		message += fmt.Sprintf(" Workload %s was deleted, so it holds no quota and no place in the queue; the earlier %s event no longer applies.",
 			workload, stoker.EventAdmissionPending)
 	}

@@ -28,7 +28,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/owner"
+	"github.com/stoker-operator/stoker/internal/children"
 )
 
 // reader reads from a cache, or through a request from the store.
@@ -85,7 +85,7 @@ func (r reader) List(_ context.Context, into client.ObjectList, options ...clien
 }
 
 func fieldsOf(object client.Object) fields.Set {
-	set := fields.Set{owner.Index: strings.Join(owner.IndexValues(object), "")}
+	set := fields.Set{children.OwnerIndex: strings.Join(children.OwnerIndexValues(object), "")}
 	if pod, isPod := object.(*corev1.Pod); isPod {
 		set["status.phase"] = string(pod.Status.Phase)
 	}

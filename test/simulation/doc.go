@@ -1,7 +1,7 @@
 // Package simulation runs the real reconcilers of SparkApplication, SparkConnect and SparkCluster in a
 // seeded, single-threaded model of a cluster.
 //
-// Users, Kueue, the kubelet, Spark and Kubernetes' controllers act at random, also in the middle of a pass.
+// Users, Kueue, the kubelet, Spark and Kubernetes' controllers act at random, also in the middle of a reconcile.
 // Caches lag, requests fail, writes succeed but report failure, and the operator crashes between any two
 // requests. The operator runs only when a watch or a deadline would wake it. The design's promises are
 // checked on every change, and at the end everything must settle with nothing leaked.

@@ -15,14 +15,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/controller/longlived"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/controller/sparkapplication"
 	"github.com/stoker-operator/stoker/internal/controller/sparkcluster"
 	"github.com/stoker-operator/stoker/internal/controller/sparkconnect"
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/kueue"
-	"github.com/stoker-operator/stoker/internal/owner"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
@@ -58,16 +58,16 @@ func (w *world) restart() {
 	live := reader{from: func() objects { return w.objects }, request: w.request}
 	nothing := reader{from: func() objects { return nil }, request: direct}
 	c := writer{cached: cached, world: w}
-	env := pass.Env{
-		Client: c, Live: live, Clock: w.store, Pods: pods.Options{LostAfter: lostPodTimeout, SidecarGrace: 10 * time.Second},
-		Kueue:  kueue.NewLink(kueue.Options{BurstPriority: -1, MaxPendingBursts: 2}, &kueue.View{Own: cached, Foreign: nothing}),
-		Events: &events.Publisher{Writer: c, Live: live},
+	env := reconciler.Env{
+		Client: c, APIReader: live, Clock: w.store, Pods: pods.Options{LostAfter: lostPodTimeout, SidecarGrace: 10 * time.Second},
+		Kueue:  kueue.NewClient(kueue.Options{BurstPriority: -1, MaxPendingBursts: 2}, &kueue.Readers{Own: cached, Foreign: nothing}),
+		Events: &events.Publisher{Writer: c, APIReader: live},
 	}
 	longLived := longlived.Options{MaxRetryBackoff: time.Minute, StuckTimeout: 2 * time.Minute}
 	p.loops = map[string]reconcile.Reconciler{
-		connectKind: pass.NewLoop(env, sparkconnect.Kind(longLived)), clusterKind: pass.NewLoop(env, sparkcluster.Kind(longLived)),
+		connectKind: reconciler.New(env, sparkconnect.Kind(longLived)), clusterKind: reconciler.New(env, sparkcluster.Kind(longLived)),
 	}
-	p.loops[appKind] = pass.NewLoop(env, sparkapplication.Kind(sparkapplication.Options{
+	p.loops[appKind] = reconciler.New(env, sparkapplication.Kind(sparkapplication.Options{
 		Spark:              spark.Options{EnableUIService: true},
 		MissingDriverGrace: 10 * time.Second, StuckDriverTimeout: 2 * time.Minute,
 		MaxRetryBackoff: time.Minute, MaxTrackedExecutors: 100,
@@ -82,7 +82,7 @@ func (p *process) receive(c change) {
 	}
 	for _, version := range []client.Object{c.before, c.after} {
 		if version != nil {
-			for _, request := range slices.Concat(owner.Requests(appKind, version), owner.Requests(connectKind, version), owner.Requests(clusterKind, version)) {
+			for _, request := range slices.Concat(children.OwnerRequests(appKind, version), children.OwnerRequests(connectKind, version), children.OwnerRequests(clusterKind, version)) {
 				p.queue.Insert(request.Name)
 			}
 		}
@@ -108,7 +108,7 @@ func (w *world) deliverSome() {
 	}
 }
 
-// work runs one pass if anything has woken the operator.
+// work runs one reconcile if anything has woken the operator.
 func (w *world) work() bool {
 	p := w.process
 	for name, at := range p.timers {

@@ -34,7 +34,7 @@ func (w *world) checkSettled() {
 			w.fail(2, "pod %s is stuck", pod.Name)
 		}
 	}
-	// A pass that has anything to do now is one that no watch and no deadline asked for.
+	// A reconcile that has anything to do now is one that no watch and no deadline asked for.
 	writes := w.writes
 	for _, resource := range w.resources() {
 		w.process.queue.Insert(resource.GetName())

@@ -178,7 +178,7 @@ func (w *world) run() {
 	w.checkNothingLeft()
 }
 
-// advance runs one pass or makes one benign move, and reports whether there was any.
+// advance runs one reconcile or makes one benign move, and reports whether there was any.
 func (w *world) advance() bool {
 	for _, kind := range slices.Sorted(maps.Keys(w.process.lag)) {
 		w.process.deliver(kind, len(w.process.lag[kind]))

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/dryrun"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/spark"
@@ -30,7 +30,7 @@ const (
 
 // Executors are those of one running driver.
 type Executors struct {
-	*pass.Pass
+	*reconciler.Context
 	Driver *corev1.Pod
 	All    []*corev1.Pod
 	// Plan returns nil if the spec is invalid. It is called only for a driver without executors.
@@ -80,11 +80,11 @@ func (e Executors) AnyRuns() bool {
 }
 
 func (e Executors) allGated(oldest *corev1.Pod) *pods.Trouble {
-	why := e.Claim.WhyGated(stoker.RoleExecutor, oldest)
+	why := e.Workloads.WhyGated(stoker.RoleExecutor, oldest)
 	switch {
-	case why != "" && e.Claim.BurstsStarved():
+	case why != "" && e.Workloads.BurstsStarved():
 		return &pods.Trouble{Reason: stoker.ReasonExecutorsWaitingForQuota, Message: "No executor runs: " + why}
-	case !e.Report.Due(oldest.CreationTimestamp.Add(gatePatience)):
+	case !e.Report.DueOrRequeue(oldest.CreationTimestamp.Add(gatePatience)):
 		return nil
 	default:
 		return &pods.Trouble{Reason: corev1.PodReasonSchedulingGated, Message: fmt.Sprintf(
@@ -98,7 +98,7 @@ func (e Executors) noneExists(ctx context.Context) (*pods.Trouble, error) {
 	if running := pods.ContainerState(e.Driver, spark.SparkContainer(e.Driver)).Running; running != nil && !running.StartedAt.IsZero() {
 		started = running.StartedAt.Time
 	}
-	if !e.Report.Due(started.Add(dryRunInterval)) {
+	if !e.Report.DueOrRequeue(started.Add(dryRunInterval)) {
 		return nil, nil
 	}
 	plan := e.Plan()
@@ -110,12 +110,12 @@ func (e Executors) noneExists(ctx context.Context) (*pods.Trouble, error) {
 	}
 	if refusal := e.ExecutorDryRun.Refusal; refusal != nil {
 		if !apierror.QuotaFull(refusal) {
-			e.Report.WakeAt(e.ExecutorDryRun.At.Add(policyRecheck))
+			e.Report.RequeueAt(e.ExecutorDryRun.At.Add(policyRecheck))
 		}
 		message := fmt.Sprintf("No executor runs, and the API server refuses new ones: %v", refusal)
 		return &pods.Trouble{Reason: stoker.ReasonObjectRefused, Message: message}, nil
 	}
-	if e.Expected(plan) && e.Report.Due(started.Add(firstExecutorPatience)) {
+	if e.Expected(plan) && e.Report.DueOrRequeue(started.Add(firstExecutorPatience)) {
 		return &pods.Trouble{Reason: stoker.ReasonNoExecutors, Message: fmt.Sprintf(
 			"Pod %s has run for over %s, and has no executor. If it should have one, its log says why not.", e.Driver.Name, firstExecutorPatience)}, nil
 	}
@@ -125,17 +125,17 @@ func (e Executors) noneExists(ctx context.Context) (*pods.Trouble, error) {
 // tryExecutor brings ExecutorDryRun up to date, or asks for a reconcile in which it may.
 func (e Executors) tryExecutor(ctx context.Context, plan *spark.Plan) error {
 	last := e.ExecutorDryRun
-	if !e.Claim.DryRunsExecutors() || last.Driver == e.Driver.UID && !e.Report.Due(last.At.Add(dryRunInterval)) {
+	if !e.Workloads.DryRunsExecutors() || last.Driver == e.Driver.UID && !e.Report.DueOrRequeue(last.At.Add(dryRunInterval)) {
 		return nil
 	}
 	template := plan.Executor.DeepCopy()
-	e.Claim.Gate(stoker.RoleExecutor, template)
+	e.Workloads.Gate(stoker.RoleExecutor, template)
 	_, err := dryrun.NewPod(e.Owner, stoker.RoleExecutor, template).Create(ctx, e.Client)
 	// A webhook that is down refuses the driver's pods too. A denial of the operator's own rights says nothing about them.
 	if err != nil && (!apierror.Refused(err) || apierror.Denied(err)) {
 		return err
 	}
-	*last = pass.DryRun{Driver: e.Driver.UID, At: e.Report.Now, Refusal: errors.Unwrap(err)}
+	*last = reconciler.DryRun{Driver: e.Driver.UID, At: e.Report.Now, Refusal: errors.Unwrap(err)}
 	return nil
 }
 

@@ -20,7 +20,7 @@ func (t *Turn) start(ctx context.Context) error {
 		t.Report.Phase = stoker.PhaseQueued
 		t.Report.NotReady(stoker.ReasonStarting, "Stoker has taken it on.")
 	}
-	if revocation := t.Claim.Revocation(); revocation != nil && revocation.Final {
+	if revocation := t.Workloads.Revocation(); revocation != nil && revocation.Final {
 		t.deactivated(revocation)
 		return nil
 	}
@@ -38,13 +38,13 @@ func (t *Turn) start(ctx context.Context) error {
 	} else if err != nil {
 		return t.delay(err)
 	}
-	if old := t.Pods.Namesake(t.plan.NeedsName); old != nil {
+	if old := t.Pods.LeftoverWithName(t.plan.NeedsName); old != nil {
 		t.Report.Phase = stoker.PhaseQueued
 		t.Report.NotReady(stoker.ReasonWaitingForOldPods, fmt.Sprintf("Waiting for pod %s of a deleted resource with the same name to go.", old.Name))
-		return t.Claim.Withdraw(ctx)
+		return t.Workloads.Withdraw(ctx)
 	}
 
-	admitted, err := t.Claim.Admit(ctx, kueue.Request{Resource: t.Resource, PodSets: t.plan.PodSets})
+	admitted, err := t.Workloads.Admit(ctx, kueue.Request{Resource: t.Resource, PodSets: t.plan.PodSets})
 	if !admitted {
 		t.Report.Phase = stoker.PhaseQueued
 		switch _, inDryRun := errors.AsType[*dryrun.Error](err); {
@@ -73,7 +73,7 @@ func refused(err error) bool {
 func (t *Turn) delay(err error) error {
 	reason, message := stoker.ReasonAPIUnavailable, fmt.Sprintf("This is tried again shortly: %v", err)
 	if apierror.QuotaFull(err) {
-		// A change of the ResourceQuota wakes the next pass.
+		// A change of the ResourceQuota triggers the next reconcile.
 		reason, message, err = stoker.ReasonResourceQuotaFull, fmt.Sprintf("Waiting for room in the namespace's ResourceQuota: %v", err), nil
 	}
 	if apierror.Denied(err) {

@@ -54,7 +54,7 @@ func (t *Turn) deactivated(revocation *kueue.Revocation) {
 }
 
 func (t *Turn) revive() {
-	if t.Claim.Queued() {
+	if t.Workloads.Queued() {
 		// The failed run's Workload is yet to be finished, or it would fail the next run too.
 		t.Runs.RetryTime = new(t.Report.Stamp())
 	}
@@ -72,8 +72,8 @@ func (t *Turn) stayFailed(ctx context.Context) error {
 	if err := t.stopPods(ctx, t.Runs.RunStartTime != nil); err != nil {
 		return err
 	}
-	queued := t.Claim.Queued()
-	finished, err := t.Claim.Finish(ctx, false, t.Report.Condition(stoker.ConditionFailed).Message)
+	queued := t.Workloads.Queued()
+	finished, err := t.Workloads.Finish(ctx, false, t.Report.Condition(stoker.ConditionFailed).Message)
 	if finished && (queued || t.Runs.RunStartTime != nil) {
 		t.nextRun()
 	}
@@ -87,7 +87,7 @@ func (t *Turn) windDown(ctx context.Context) error {
 		return err
 	}
 	// A pod that failed stays for its logs until the next run needs its name.
-	due := retry == nil || t.Report.Due(retry.Time)
+	due := retry == nil || t.Report.DueOrRequeue(retry.Time)
 	if err := t.Pods.Delete(ctx, t.Pods.Where(func(pod *corev1.Pod) bool { return due || !pods.Stopped(pod) })...); err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (t *Turn) windDown(ctx context.Context) error {
 	}
 	if gone, err := t.Pods.AllGone(ctx); err != nil || !gone {
 		t.waitsForOldPod()
-		return errors.Join(err, t.Claim.ReleaseIfStranded(ctx))
+		return errors.Join(err, t.Workloads.ReleaseIfStranded(ctx))
 	}
 	t.nextRun()
 	return nil
@@ -104,13 +104,13 @@ func (t *Turn) windDown(ctx context.Context) error {
 
 func (t *Turn) settle(ctx context.Context) (bool, error) {
 	if t.Runs.RetryTime != nil {
-		return t.Claim.Finish(ctx, false, t.Report.Condition(stoker.ConditionReady).Message)
+		return t.Workloads.Finish(ctx, false, t.Report.Condition(stoker.ConditionReady).Message)
 	}
-	if revocation := t.Claim.Revocation(); revocation != nil && revocation.Final {
+	if revocation := t.Workloads.Revocation(); revocation != nil && revocation.Final {
 		t.deactivated(revocation)
 		return false, nil
 	}
-	return t.Claim.Yield(ctx)
+	return t.Workloads.Yield(ctx)
 }
 
 func (t *Turn) stopPods(ctx context.Context, thorough bool) error {

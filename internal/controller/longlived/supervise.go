@@ -10,29 +10,29 @@ import (
 
 // supervise follows a live run.
 func (t *Turn) supervise(ctx context.Context) error {
-	if revocation := t.Claim.Revocation(); revocation != nil {
+	if revocation := t.Workloads.Revocation(); revocation != nil {
 		return t.loseQuota(ctx, revocation)
 	}
 	starting := t.Report.Phase == stoker.PhaseStarting
 	switch {
-	case t.Claim.Queued() && t.Report.Kueue.State == stoker.WorkloadPending:
+	case t.Workloads.Queued() && t.Report.Kueue.State == stoker.WorkloadPending:
 		// The queue label went while a Workload's status write was lost, and the run began without that Workload.
-		return t.Claim.Discard(ctx)
-	case t.Claim.Blind():
+		return t.Workloads.Discard(ctx)
+	case t.Workloads.Blind():
 		why := t.Report.Condition(stoker.ConditionAdmitted)
 		t.Report.NotReady(why.Reason, why.Message)
 		return nil
-	case !t.Claim.MayCreate():
+	case !t.Workloads.MayCreate():
 		return nil // The informer is about to deliver the Workload.
 	case t.plan == nil && starting:
 		t.fail(stoker.ReasonInvalidSpec, t.invalidMessage())
 		return nil
 	case t.plan == nil:
 		// A typo must not take down what clients are using.
-	case starting && t.Pods.Namesake(t.plan.NeedsName) != nil:
+	case starting && t.Pods.LeftoverWithName(t.plan.NeedsName) != nil:
 		t.restart("A deleted resource with the same name has left a pod, which has to go first.")
 		return nil
-	case !t.Claim.Queued() && kueue.QueueName(t.Resource) != "":
+	case !t.Workloads.Queued() && kueue.QueueName(t.Resource) != "":
 		t.restart("The queue label was added, so the pods are stopped until there is quota for them.")
 		return nil
 	case t.plan.Hash != t.Runs.SpecHash:
@@ -66,7 +66,7 @@ func (t *Turn) supervise(ctx context.Context) error {
 	case t.plan == nil:
 		t.show(Health{Reason: stoker.ReasonInvalidSpec, Message: "The pods of the last valid spec keep running; " + t.invalidMessage()})
 	case refused(unmet):
-		// Each refusal may be worded anew, and each new message would wake the pass that meets the next.
+		// Each refusal may be worded anew, and each new message would trigger the reconcile that meets the next.
 		if t.edited || t.Report.Reason != stoker.ReasonObjectRefused {
 			t.show(Health{Reason: stoker.ReasonObjectRefused, Message: unmet.Error()})
 		}
@@ -75,7 +75,7 @@ func (t *Turn) supervise(ctx context.Context) error {
 	default:
 		t.show(health)
 	}
-	return errors.Join(unmet, err, t.Claim.ReportReady(ctx, health.LeaderReady))
+	return errors.Join(unmet, err, t.Workloads.ReportReady(ctx, health.LeaderReady))
 }
 
 // stuckTooLong keeps status.stuckSince, and reports whether a container has been unable to start for so long
@@ -88,7 +88,7 @@ func (t *Turn) stuckTooLong(health Health) bool {
 	if t.Runs.StuckSince == nil {
 		t.Runs.StuckSince = new(t.Report.Stamp())
 	}
-	return t.Options.StuckTimeout > 0 && t.Report.Due(t.Runs.StuckSince.Add(t.Options.StuckTimeout))
+	return t.Options.StuckTimeout > 0 && t.Report.DueOrRequeue(t.Runs.StuckSince.Add(t.Options.StuckTimeout))
 }
 
 // show puts a live run's health into the phase and the Ready condition.
@@ -124,13 +124,13 @@ func (t *Turn) show(health Health) {
 	t.Report.Set(stoker.ConditionReady, health.Ready, health.Reason, health.Message)
 }
 
-// loseQuota stops the run in this very pass: another job may be waiting, or Kueue may have freed the quota already.
+// loseQuota stops the run in this very reconcile: another job may be waiting, or Kueue may have freed the quota already.
 func (t *Turn) loseQuota(ctx context.Context, revocation *kueue.Revocation) error {
 	if revocation.Final {
 		t.deactivated(revocation)
 	} else {
 		t.Report.Phase = stoker.PhaseQueued
-		t.Claim.ReportStopping(revocation)
+		t.Workloads.ReportStopping(revocation)
 	}
 	return t.stopPods(ctx, true)
 }

@@ -35,11 +35,11 @@ func (t *Turn) staySuspended(ctx context.Context) error {
 		return err
 	}
 	switch {
-	case len(t.Pods.Remaining()) > 0 || t.Claim.Queued():
+	case len(t.Pods.Remaining()) > 0 || t.Workloads.Queued():
 		_, err := t.Hold.Advance(ctx)
 		return err
 	case t.Suspend:
-		return errors.Join(t.standIdle(ctx), t.Claim.WarnOfSetup(ctx, t.Resource))
+		return errors.Join(t.standIdle(ctx), t.Workloads.WarnOfSetup(ctx, t.Resource))
 	default:
 		t.Hold.End()
 		t.Report.Phase = stoker.PhaseQueued

@@ -2,7 +2,7 @@
 // standalone cluster. Its life is a series of runs. Each waits for quota, is started and supervised, and
 // ends through a suspension, an eviction, an edit or a failure.
 //
-// A pass saves a change of phase before the next acts on it, so no pod exists that status does not account for.
+// A reconcile saves a change of phase before the next acts on it, so no pod exists that status does not account for.
 package longlived
 
 import (
@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
@@ -31,7 +31,7 @@ type Options struct {
 	StuckTimeout time.Duration
 }
 
-// Subject is what a kind adds, for one pass over one resource.
+// Subject is what a kind adds, for one reconcile over one resource.
 type Subject interface {
 	// Resolve plans the run. The other methods work from that plan, and must cope with there being none.
 	Resolve(run spark.Run) (*Plan, field.ErrorList)
@@ -69,9 +69,9 @@ type Health struct {
 	Reason, Message string
 }
 
-// Turn is one pass over one resource.
+// Turn is one reconcile over one resource.
 type Turn struct {
-	*pass.Pass
+	*reconciler.Context
 	Resource client.Object
 	Runs     *stoker.Runs
 	Suspend  bool
@@ -81,7 +81,7 @@ type Turn struct {
 	// plan is nil while problems is not.
 	plan     *Plan
 	problems field.ErrorList
-	// edited says that this pass is the first to see the spec as it is.
+	// edited says that this reconcile is the first to see the spec as it is.
 	edited bool
 }
 
@@ -90,13 +90,13 @@ func (t *Turn) Step(ctx context.Context) error {
 	observed := t.Report.ObservedGeneration
 	err := t.advance(ctx)
 	if t.editUnanswered() {
-		// The next pass must see the edit too, or it would put the changed hash down to an upgrade.
+		// The next reconcile must see the edit too, or it would put the changed hash down to an upgrade.
 		t.Report.Observed(observed)
 	}
 	return errors.Join(err, t.relabel(ctx))
 }
 
-// relabel brings back into the cache a pod that only a live read has found, since nothing it does would wake a pass.
+// relabel brings back into the cache a pod that only a live read has found, since nothing it does would trigger a reconcile.
 func (t *Turn) relabel(ctx context.Context) error {
 	wanted := labels.Merge(t.Owner.Labels(), labels.Set{stoker.LaunchedLabel: "true"})
 	for _, pod := range t.Pods.Where(func(pod *corev1.Pod) bool { return pod.Labels[stoker.LaunchedLabel] != "true" }) {
@@ -110,7 +110,7 @@ func (t *Turn) relabel(ctx context.Context) error {
 func (t *Turn) advance(ctx context.Context) error {
 	queued := kueue.QueueName(t.Resource) != ""
 	if t.Active() {
-		queued = t.Claim.Queued()
+		queued = t.Workloads.Queued()
 	}
 	t.plan, t.problems = t.Subject.Resolve(spark.Run{Number: t.Runs.Run, Queued: queued})
 	if t.acceptEdits() {
@@ -151,7 +151,7 @@ func (t *Turn) acceptEdits() bool {
 	t.edited, t.Runs.ObservedRerun = true, rerun
 	t.Report.Observed(t.Resource.GetGeneration())
 	if t.plan != nil {
-		pass.WarnOfIgnoredFields(t.Report, t.plan.Warnings)
+		reconciler.WarnOfIgnoredFields(t.Report, t.plan.Warnings)
 	}
 
 	// The edit may be the fix, so it is tried at once.
@@ -179,7 +179,7 @@ func (t *Turn) renewHash() {
 	}
 }
 
-// editUnanswered reports whether the pass ended before it could restart the run for an edit, or say that the edit is invalid.
+// editUnanswered reports whether the reconcile ended before it could restart the run for an edit, or say that the edit is invalid.
 func (t *Turn) editUnanswered() bool {
 	switch {
 	case !t.edited || !t.Active():

@@ -18,14 +18,14 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/children"
+	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/events"
-	"github.com/stoker-operator/stoker/internal/owner"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
-type reconciler struct {
-	env     pass.Env
+type scheduleReconciler struct {
+	env     reconciler.Env
 	options spark.Options
 
 	mu      sync.Mutex
@@ -37,34 +37,34 @@ type ledger struct {
 	events.Ledger
 }
 
-// Reconcile runs one pass.
-func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+// Reconcile runs one reconcile.
+func (r *scheduleReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	wake, err := r.reconcile(ctx, request.NamespacedName)
 	return r.env.Result(ctx, wake, err)
 }
 
-func (r *reconciler) reconcile(ctx context.Context, key types.NamespacedName) (time.Time, error) {
-	t, err := r.look(ctx, r.env.Client, key)
-	if t != nil && t.hasWork() {
+func (r *scheduleReconciler) reconcile(ctx context.Context, key types.NamespacedName) (time.Time, error) {
+	d, err := r.look(ctx, r.env.Client, key)
+	if d != nil && d.hasWork() {
 		// The caches only tell that nothing needs doing. Whatever is done rests on live reads.
-		t, err = r.look(ctx, r.env.Live, key)
+		d, err = r.look(ctx, r.env.APIReader, key)
 	}
-	if t == nil {
+	if d == nil {
 		return time.Time{}, err
 	}
-	published := r.ledgerOf(t.saved)
-	fireErr := t.fire(ctx, r.env)
-	t.conclude()
-	saveErr := r.save(ctx, t, published)
+	published := r.ledgerOf(d.saved)
+	fireErr := d.fire(ctx, r.env)
+	d.conclude()
+	saveErr := r.save(ctx, d, published)
 	if saveErr == nil {
-		// Their going wakes the pass that deletes the next batch.
-		saveErr = deleteRuns(ctx, r.env.Client, batchOf(t.surplus))
+		// Their going triggers the reconcile that deletes the next batch.
+		saveErr = deleteRuns(ctx, r.env.Client, batchOf(d.surplus))
 	}
-	return t.out.Wake(), errors.Join(fireErr, saveErr, r.publish(ctx, t, published))
+	return d.out.RequeueTime(), errors.Join(fireErr, saveErr, r.publish(ctx, d, published))
 }
 
 // look reads a schedule and its runs, and decides. It returns nil for a schedule that is not ours to serve.
-func (r *reconciler) look(ctx context.Context, reader client.Reader, key types.NamespacedName) (*turn, error) {
+func (r *scheduleReconciler) look(ctx context.Context, reader client.Reader, key types.NamespacedName) (*decision, error) {
 	// Runs come first: if one has been deleted, the status that is read next already records its tick.
 	runs, err := listRuns(ctx, reader, key)
 	if err != nil {
@@ -87,27 +87,27 @@ func (r *reconciler) look(ctx context.Context, reader client.Reader, key types.N
 	return decide(schedule, runs, r.options, served, r.env.Clock.Now()), nil
 }
 
-func (r *reconciler) save(ctx context.Context, t *turn, published *events.Ledger) error {
-	if !t.changed() {
+func (r *scheduleReconciler) save(ctx context.Context, d *decision, published *events.Ledger) error {
+	if !d.changed() {
 		return nil
 	}
-	updated := t.saved.DeepCopy()
-	t.status.DeepCopyInto(&updated.Status)
+	updated := d.saved.DeepCopy()
+	d.status.DeepCopyInto(&updated.Status)
 	updated.Status.Timeline = published.Trim(updated.Status.Timeline)
-	if err := r.env.SaveStatus(ctx, updated, t.out, func() bool { return updated.Status.ObservedGeneration == 0 }); err != nil {
+	if err := r.env.SaveStatus(ctx, updated, d.out, func() bool { return updated.Status.ObservedGeneration == 0 }); err != nil {
 		return err
 	}
-	t.saved = updated
+	d.saved = updated
 	return nil
 }
 
-func (r *reconciler) publish(ctx context.Context, t *turn, published *events.Ledger) error {
-	ref := owner.Of(v1beta2.ScheduledSparkApplicationKind, t.saved)
-	_, err := r.env.Events.Publish(ctx, ref, &stoker.Progress{Timeline: t.saved.Status.Timeline}, published, t.out.Now)
-	return errors.Join(err, r.env.Events.Notify(ctx, ref, t.out.Notices(), published, t.out.Now))
+func (r *scheduleReconciler) publish(ctx context.Context, d *decision, published *events.Ledger) error {
+	ref := children.OwnerOf(v1beta2.ScheduledSparkApplicationKind, d.saved)
+	_, err := r.env.Events.Publish(ctx, ref, &stoker.Progress{Timeline: d.saved.Status.Timeline}, published, d.out.Now)
+	return errors.Join(err, r.env.Events.Notify(ctx, ref, d.out.Notices(), published, d.out.Now))
 }
 
-func (r *reconciler) ledgerOf(schedule *v1beta2.ScheduledSparkApplication) *events.Ledger {
+func (r *scheduleReconciler) ledgerOf(schedule *v1beta2.ScheduledSparkApplication) *events.Ledger {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	key := client.ObjectKeyFromObject(schedule)
@@ -117,6 +117,6 @@ func (r *reconciler) ledgerOf(schedule *v1beta2.ScheduledSparkApplication) *even
 	return &r.ledgers[key].Ledger
 }
 
-func newReconciler(env pass.Env, options spark.Options) *reconciler {
-	return &reconciler{env: env, options: options, ledgers: map[types.NamespacedName]*ledger{}}
+func newReconciler(env reconciler.Env, options spark.Options) *scheduleReconciler {
+	return &scheduleReconciler{env: env, options: options, ledgers: map[types.NamespacedName]*ledger{}}
 }

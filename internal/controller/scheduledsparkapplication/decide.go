@@ -12,19 +12,19 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/controller/reconciler"
+	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/redact"
-	"github.com/stoker-operator/stoker/internal/report"
 	"github.com/stoker-operator/stoker/internal/schedules"
 	"github.com/stoker-operator/stoker/internal/spark"
 	"github.com/stoker-operator/stoker/internal/timetable"
 )
 
-// turn is one pass over one schedule.
-type turn struct {
+// decision is one reconcile over one schedule.
+type decision struct {
 	saved  *v1beta2.ScheduledSparkApplication
 	status *v1beta2.ScheduledSparkApplicationStatus
-	out    *report.Report
+	out    *events.Report
 	// table is nil while the spec is invalid.
 	table *timetable.Timetable
 	// runs are the schedule's own, newest first.
@@ -37,111 +37,111 @@ type turn struct {
 
 // decide is a pure function of a schedule, the applications that carry its name, and the time.
 // It returns nil for a schedule that is to be left alone.
-func decide(schedule *v1beta2.ScheduledSparkApplication, labelled []*v1beta2.SparkApplication, options spark.Options, served bool, now time.Time) *turn {
-	t := &turn{saved: schedule, status: schedule.Status.DeepCopy()}
-	t.runs = slices.DeleteFunc(labelled, func(run *v1beta2.SparkApplication) bool { return !schedule.Owns(run) })
-	t.out = report.New(&stoker.Progress{Conditions: t.status.Conditions, Timeline: t.status.Timeline}, now)
+func decide(schedule *v1beta2.ScheduledSparkApplication, labelled []*v1beta2.SparkApplication, options spark.Options, served bool, now time.Time) *decision {
+	d := &decision{saved: schedule, status: schedule.Status.DeepCopy()}
+	d.runs = slices.DeleteFunc(labelled, func(run *v1beta2.SparkApplication) bool { return !schedule.Owns(run) })
+	d.out = events.NewReport(&stoker.Progress{Conditions: d.status.Conditions, Timeline: d.status.Timeline}, now)
 	redactor := sync.OnceValue(func() func(string) string {
 		return redact.New(&schedule.Spec.Template).Text
 	})
-	t.out.Redact = func(text string) string { return redactor()(text) }
-	t.out.Observed(schedule.Generation)
+	d.out.Redact = func(text string) string { return redactor()(text) }
+	d.out.Observed(schedule.Generation)
 
-	// A run whose tick status does not show was made by a pass that could not save.
-	for _, run := range slices.Backward(t.runs) {
-		if tick := run.ScheduledTime(); tick.After(t.status.LastTick.Time) && !tick.After(now) {
-			t.recordRun(run)
+	// A run whose tick status does not show was made by a reconcile that could not save.
+	for _, run := range slices.Backward(d.runs) {
+		if tick := run.ScheduledTime(); tick.After(d.status.LastTick.Time) && !tick.After(now) {
+			d.recordRun(run)
 		}
 	}
 	// Outside its namespaces, the operator only records a run that it made, which nothing deletes until then.
-	if !served && t.status.LastTick.Equal(&schedule.Status.LastTick) {
+	if !served && d.status.LastTick.Equal(&schedule.Status.LastTick) {
 		return nil
 	}
 	suspended := ptr.Deref(schedule.Spec.Suspend, false)
-	t.noteSuspension(suspended)
-	t.validate(options)
+	d.noteSuspension(suspended)
+	d.validate(options)
 	switch {
-	case t.table == nil:
+	case d.table == nil:
 	case suspended:
-		t.out.NotReady(stoker.ReasonSuspended, suspendedMessage)
+		d.out.NotReady(stoker.ReasonSuspended, suspendedMessage)
 	case served:
-		t.findDue()
+		d.findDue()
 	}
-	t.conclude()
-	return t
+	d.conclude()
+	return d
 }
 
 const suspendedMessage = "No runs are started until spec.suspend is false. Those that exist go on"
 
-func (t *turn) noteSuspension(suspended bool) {
-	switch was := t.out.Is(stoker.ConditionSuspended); {
+func (d *decision) noteSuspension(suspended bool) {
+	switch was := d.out.Is(stoker.ConditionSuspended); {
 	case suspended && !was:
-		t.out.Set(stoker.ConditionSuspended, true, stoker.ReasonSuspended, suspendedMessage)
-		t.out.Normal(v1beta2.EventScheduleSuspended, suspendedMessage)
+		d.out.Set(stoker.ConditionSuspended, true, stoker.ReasonSuspended, suspendedMessage)
+		d.out.Normal(v1beta2.EventScheduleSuspended, suspendedMessage)
 	case was && !suspended:
-		t.out.Set(stoker.ConditionSuspended, false, stoker.ReasonResumed, "The schedule was resumed")
-		t.out.Normal(v1beta2.EventScheduleResumed, "The schedule was resumed")
+		d.out.Set(stoker.ConditionSuspended, false, stoker.ReasonResumed, "The schedule was resumed")
+		d.out.Normal(v1beta2.EventScheduleResumed, "The schedule was resumed")
 	}
 }
 
-func (t *turn) validate(options spark.Options) {
-	table, warnings, errs := schedules.Validate(t.saved, options)
+func (d *decision) validate(options spark.Options) {
+	table, warnings, errs := schedules.Validate(d.saved, options)
 	if len(errs) > 0 {
-		reason := t.out.Clean(errs.ToAggregate().Error())
-		if reason != t.status.Reason {
-			t.out.Warning(v1beta2.EventScheduleInvalid, reason)
+		reason := d.out.Clean(errs.ToAggregate().Error())
+		if reason != d.status.Reason {
+			d.out.Warning(v1beta2.EventScheduleInvalid, reason)
 		}
-		t.status.ScheduleState, t.status.Reason = v1beta2.ScheduleStateFailedValidation, reason
-		t.status.NextRun, t.status.ObservedSchedule = metav1.Time{}, ""
-		t.out.NotReady(stoker.ReasonInvalidSpec, reason)
+		d.status.ScheduleState, d.status.Reason = v1beta2.ScheduleStateFailedValidation, reason
+		d.status.NextRun, d.status.ObservedSchedule = metav1.Time{}, ""
+		d.out.NotReady(stoker.ReasonInvalidSpec, reason)
 		return
 	}
-	if t.status.ObservedGeneration != t.saved.Generation {
-		pass.WarnOfIgnoredFields(t.out, warnings)
+	if d.status.ObservedGeneration != d.saved.Generation {
+		reconciler.WarnOfIgnoredFields(d.out, warnings)
 	}
 	// A tick that another operator computed is kept, so that a takeover neither drops nor shifts it.
-	inherited := t.status.ObservedSchedule == "" && table.Allows(t.status.NextRun.Time, t.out.Now)
-	if t.status.ObservedSchedule != table.String() && !inherited {
-		t.status.NextRun = metav1.Time{}
+	inherited := d.status.ObservedSchedule == "" && table.Allows(d.status.NextRun.Time, d.out.Now)
+	if d.status.ObservedSchedule != table.String() && !inherited {
+		d.status.NextRun = metav1.Time{}
 	}
-	t.table = table
-	t.status.ScheduleState, t.status.Reason, t.status.ObservedSchedule = v1beta2.ScheduleStateScheduled, "", table.String()
+	d.table = table
+	d.status.ScheduleState, d.status.Reason, d.status.ObservedSchedule = v1beta2.ScheduleStateScheduled, "", table.String()
 }
 
-func (t *turn) findDue() {
-	if t.status.NextRun.IsZero() {
-		from := t.out.Now
-		if t.saved.Generation == 1 && t.saved.Status.ScheduleState == v1beta2.ScheduleStateNew {
-			from = t.saved.CreationTimestamp.Time
+func (d *decision) findDue() {
+	if d.status.NextRun.IsZero() {
+		from := d.out.Now
+		if d.saved.Generation == 1 && d.saved.Status.ScheduleState == v1beta2.ScheduleStateNew {
+			from = d.saved.CreationTimestamp.Time
 		}
-		t.status.NextRun = metav1.NewTime(t.table.Next(from))
-		t.out.Normal(v1beta2.EventScheduleAccepted, "The next run is at "+t.table.Format(t.status.NextRun.Time))
+		d.status.NextRun = metav1.NewTime(d.table.Next(from))
+		d.out.Normal(v1beta2.EventScheduleAccepted, "The next run is at "+d.table.Format(d.status.NextRun.Time))
 	}
-	if !t.status.NextRun.After(t.status.LastTick.Time) {
-		t.status.NextRun = metav1.NewTime(t.table.Next(t.status.LastTick.Time))
+	if !d.status.NextRun.After(d.status.LastTick.Time) {
+		d.status.NextRun = metav1.NewTime(d.table.Next(d.status.LastTick.Time))
 	}
-	if !t.status.NextRun.IsZero() && t.out.Due(t.status.NextRun.Time) {
-		t.due = t.table.Latest(t.status.NextRun.Time, t.out.Now)
+	if !d.status.NextRun.IsZero() && d.out.DueOrRequeue(d.status.NextRun.Time) {
+		d.due = d.table.Latest(d.status.NextRun.Time, d.out.Now)
 	} else {
-		t.ready()
+		d.ready()
 	}
 }
 
-func (t *turn) ready() {
-	t.out.Set(stoker.ConditionReady, true, v1beta2.ReasonScheduled, "A run is started at each tick")
+func (d *decision) ready() {
+	d.out.Set(stoker.ConditionReady, true, v1beta2.ReasonScheduled, "A run is started at each tick")
 }
 
-func (t *turn) recordRun(run *v1beta2.SparkApplication) {
-	t.status.LastTick, t.status.LastRun, t.status.LastRunName = metav1.NewTime(run.ScheduledTime()), run.CreationTimestamp, run.Name
-	t.out.Normal(v1beta2.EventRunCreated, fmt.Sprintf("Created SparkApplication %s", run.Name))
+func (d *decision) recordRun(run *v1beta2.SparkApplication) {
+	d.status.LastTick, d.status.LastRun, d.status.LastRunName = metav1.NewTime(run.ScheduledTime()), run.CreationTimestamp, run.Name
+	d.out.Normal(v1beta2.EventRunCreated, fmt.Sprintf("Created SparkApplication %s", run.Name))
 }
 
 // conclude completes the status from what the turn has found and done so far.
-func (t *turn) conclude() {
-	t.listHistory()
-	t.status.Conditions, t.status.Timeline, t.status.ObservedGeneration = t.out.Conditions, t.out.Timeline, t.saved.Generation
+func (d *decision) conclude() {
+	d.listHistory()
+	d.status.Conditions, d.status.Timeline, d.status.ObservedGeneration = d.out.Conditions, d.out.Timeline, d.saved.Generation
 }
 
-func (t *turn) changed() bool { return !equality.Semantic.DeepEqual(&t.saved.Status, t.status) }
+func (d *decision) changed() bool { return !equality.Semantic.DeepEqual(&d.saved.Status, d.status) }
 
-func (t *turn) hasWork() bool { return !t.due.IsZero() || len(t.surplus) > 0 || t.changed() }
+func (d *decision) hasWork() bool { return !d.due.IsZero() || len(d.surplus) > 0 || d.changed() }

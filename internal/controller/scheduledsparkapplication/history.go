@@ -22,17 +22,17 @@ const (
 	maxListed = 500
 )
 
-// standing is all that a schedule cares about in a run's state.
-type standing int
+// runResult is all that a schedule cares about in a run's state.
+type runResult int
 
 const (
-	unfinished standing = iota
+	unfinished runResult = iota
 	succeeded
 	failed
 	leaving
 )
 
-func standingOf(run *v1beta2.SparkApplication) standing {
+func resultOf(run *v1beta2.SparkApplication) runResult {
 	switch {
 	case run.DeletionTimestamp != nil:
 		return leaving
@@ -65,22 +65,22 @@ func listRuns(ctx context.Context, reader client.Reader, schedule types.Namespac
 	return runs, nil
 }
 
-func (t *turn) runsThatAre(wanted standing) []*v1beta2.SparkApplication {
-	return slices.DeleteFunc(slices.Clone(t.runs), func(run *v1beta2.SparkApplication) bool { return standingOf(run) != wanted })
+func (d *decision) runsThatAre(wanted runResult) []*v1beta2.SparkApplication {
+	return slices.DeleteFunc(slices.Clone(d.runs), func(run *v1beta2.SparkApplication) bool { return resultOf(run) != wanted })
 }
 
 // listHistory writes the runs into status, and sets aside the finished ones beyond the limits.
-func (t *turn) listHistory() {
-	t.surplus = nil
+func (d *decision) listHistory() {
+	d.surplus = nil
 	keep := func(runs []*v1beta2.SparkApplication, limit *int32) []string {
 		if n := int(ptr.Deref(limit, defaultHistoryLimit)); n >= 0 && n < len(runs) {
-			t.surplus, runs = append(t.surplus, runs[n:]...), runs[:n]
+			d.surplus, runs = append(d.surplus, runs[n:]...), runs[:n]
 		}
 		return names(runs)
 	}
-	t.status.ActiveRunNames = names(t.runsThatAre(unfinished))
-	t.status.PastSuccessfulRunNames = keep(t.runsThatAre(succeeded), t.saved.Spec.SuccessfulRunHistoryLimit)
-	t.status.PastFailedRunNames = keep(t.runsThatAre(failed), t.saved.Spec.FailedRunHistoryLimit)
+	d.status.ActiveRunNames = names(d.runsThatAre(unfinished))
+	d.status.PastSuccessfulRunNames = keep(d.runsThatAre(succeeded), d.saved.Spec.SuccessfulRunHistoryLimit)
+	d.status.PastFailedRunNames = keep(d.runsThatAre(failed), d.saved.Spec.FailedRunHistoryLimit)
 }
 
 func names(runs []*v1beta2.SparkApplication) []string {

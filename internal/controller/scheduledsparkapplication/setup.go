@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/fairqueue"
 	"github.com/stoker-operator/stoker/internal/scope"
 	"github.com/stoker-operator/stoker/internal/spark"
@@ -25,14 +25,14 @@ import (
 // +kubebuilder:rbac:groups=sparkoperator.k8s.io,resources=scheduledsparkapplications/status;scheduledsparkapplications/finalizers,verbs=update
 // +kubebuilder:rbac:groups=sparkoperator.k8s.io,resources=sparkapplications,verbs=get;list;watch;create;delete
 
-// Setup starts the controller, woken by a schedule, by its runs' beginnings and ends, and by its next tick.
-func Setup(mgr manager.Manager, env pass.Env, options spark.Options) error {
+// Setup starts the controller, triggered by a schedule, by its runs' beginnings and ends, and by its next tick.
+func Setup(mgr manager.Manager, env reconciler.Env, options spark.Options) error {
 	r := newReconciler(env, options)
 	b := builder.ControllerManagedBy(mgr).Named("scheduledsparkapplication").
 		WithOptions(fairqueue.ControllerOptions()).
 		For(&v1beta2.ScheduledSparkApplication{}).
 		Watches(&v1beta2.SparkApplication{}, handler.EnqueueRequestsFromMapFunc(scheduleOf),
-			builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.Funcs{UpdateFunc: standingChanged})))
+			builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.Funcs{UpdateFunc: resultChanged})))
 	if env.Scope.SelectsByLabel() {
 		b = b.Watches(scope.Namespace(), handler.EnqueueRequestsFromMapFunc(r.schedulesIn), builder.WithPredicates(predicate.LabelChangedPredicate{}))
 	}
@@ -50,12 +50,12 @@ func scheduleOf(_ context.Context, run client.Object) []reconcile.Request {
 	return []reconcile.Request{{NamespacedName: types.NamespacedName{Namespace: run.GetNamespace(), Name: name}}}
 }
 
-func standingChanged(change event.UpdateEvent) bool {
+func resultChanged(change event.UpdateEvent) bool {
 	before, after := change.ObjectOld.(*v1beta2.SparkApplication), change.ObjectNew.(*v1beta2.SparkApplication)
-	return standingOf(before) != standingOf(after) || len(before.OwnerReferences) != len(after.OwnerReferences)
+	return resultOf(before) != resultOf(after) || len(before.OwnerReferences) != len(after.OwnerReferences)
 }
 
-func (r *reconciler) schedulesIn(ctx context.Context, namespace client.Object) []reconcile.Request {
+func (r *scheduleReconciler) schedulesIn(ctx context.Context, namespace client.Object) []reconcile.Request {
 	var schedules v1beta2.ScheduledSparkApplicationList
 	if err := r.env.Client.List(ctx, &schedules, client.InNamespace(namespace.GetName()), client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "Could not find the schedules to wake")

@@ -20,7 +20,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/schedules"
 	"github.com/stoker-operator/stoker/internal/scope"
@@ -38,7 +38,7 @@ func at(clock string) time.Time {
 	return parsed
 }
 
-// world is an hourly schedule that was created at 00:30, and an operator that starts afresh for every pass.
+// world is an hourly schedule that was created at 00:30, and an operator that starts afresh for every reconcile.
 type world struct {
 	*WithT
 	ctx    context.Context
@@ -106,12 +106,12 @@ func (w *world) operatorClient() client.Client {
 	})
 }
 
-// pass runs one pass at each time, and returns how long the last asked to sleep.
+// pass runs one reconcile at each time, and returns how long the last asked to sleep.
 func (w *world) pass(clocks ...string) (sleep time.Duration) {
 	for _, clock := range clocks {
 		w.clock.SetTime(at(clock))
 		c := w.operatorClient()
-		env := pass.Env{Client: c, Live: w.api, Events: &events.Publisher{Writer: c, Live: w.api}, Clock: w.clock, Scope: w.scope}
+		env := reconciler.Env{Client: c, APIReader: w.api, Events: &events.Publisher{Writer: c, APIReader: w.api}, Clock: w.clock, Scope: w.scope}
 		result, err := newReconciler(env, spark.Options{}).Reconcile(w.ctx, reconcile.Request{NamespacedName: w.key})
 		w.Expect(errors.Is(err, w.failSave)).To(BeTrue(), "the pass at %s returned %v", clock, err)
 		sleep = result.RequeueAfter

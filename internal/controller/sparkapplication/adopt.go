@@ -73,7 +73,7 @@ func (t *turn) adoptDriver() bool {
 			t.nextRun(t.state())
 		}
 		t.beginAttempt(pod)
-		// The spec may have been edited since, and the next pass must compare it again.
+		// The spec may have been edited since, and the next reconcile must compare it again.
 		if hash := cmp.Or(pod.Annotations[stoker.SpecHashAnnotation], t.status.SpecHash); hash != t.status.SpecHash {
 			t.status.SpecHash, t.status.ObservedGeneration = hash, 0
 		}

@@ -46,7 +46,7 @@ func (t *turn) endIfAbandoned(ctx context.Context) (bool, error) {
 	switch {
 	case t.status.AirflowTask == v1beta2.AirflowFollowing && t.headsForDriver():
 		return true, t.abandon(ctx, t.whyStopped()+" "+leftToAirflow)
-	// To search costs a pass over the namespace's applications, and one that waits for quota does no harm yet.
+	// To search costs a reconcile over the namespace's applications, and one that waits for quota does no harm yet.
 	case t.status.AirflowTask == v1beta2.AirflowWaiting && (t.Report.Kueue == nil || t.Report.Kueue.State != stoker.WorkloadPending):
 		later, err := t.laterAirflowTry(ctx)
 		if err != nil || later == "" {
@@ -84,7 +84,7 @@ func (t *turn) whyStopped() string {
 // abandon ends the application for good.
 func (t *turn) abandon(ctx context.Context, message string) error {
 	// The driver may yet turn out to have succeeded before it was told to stop.
-	if driver := t.driver(); driver != nil && t.mayStillSucceed() && !t.Pods.Quiet(driver) {
+	if driver := t.driver(); driver != nil && t.mayStillSucceed() && !t.Pods.FreedQuota(driver) {
 		return t.Pods.Delete(ctx, t.Pods.All()...)
 	}
 	end := ending{outcome: v1beta2.OutcomeAbandoned, message: message}

@@ -60,9 +60,9 @@ func (t *turn) keepsDriverForAirflow(ctx context.Context) (bool, error) {
 	switch {
 	case exit != nil && exit.ExitCode == 0:
 		return false, nil // Airflow would take a driver that exits with 0 when it is told to stop for a success.
-	case !t.Pods.Quiet(driver):
+	case !t.Pods.FreedQuota(driver):
 		return true, nil
-	case exit == nil || t.Report.Due(lastExit(driver).Add(airflowCleanupTime)):
+	case exit == nil || t.Report.DueOrRequeue(lastExit(driver).Add(airflowCleanupTime)):
 		return false, nil
 	case task != "":
 		return true, nil
@@ -85,7 +85,7 @@ func lastExit(pod *corev1.Pod) time.Time {
 // writtenByPython reads the application live, because the cache drops managed fields.
 func (t *turn) writtenByPython(ctx context.Context) (bool, error) {
 	live := children.Metadata(v1beta2.SparkApplicationKind)
-	if err := t.Live.Get(ctx, t.Owner.NamespacedName, live); client.IgnoreNotFound(err) != nil {
+	if err := t.APIReader.Get(ctx, t.Owner.NamespacedName, live); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("reading the application's field managers: %w", err)
 	}
 	return slices.ContainsFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == pythonClient }), nil

@@ -59,7 +59,7 @@ func (t *turn) expose(ctx context.Context, objects *spark.Objects) error {
 }
 
 // createBatch creates objects until it has made a batch of them, and reports whether more are left. A refused object
-// is missing again in each pass, so after a batch of refusals it gives up on the rest of that kind.
+// is missing again in each reconcile, so after a batch of refusals it gives up on the rest of that kind.
 func (t *turn) createBatch(ctx context.Context, missing []client.Object) (refused map[client.Object]bool, more bool, err error) {
 	refused = map[client.Object]bool{}
 	refusals, created := map[schema.GroupVersionKind]int{}, 0
@@ -97,9 +97,9 @@ func (t *turn) warnOfExposure(subject, message string) {
 }
 
 func (t *turn) address(ctx context.Context, service *corev1.Service, port int32) (string, error) {
-	// Only the pass that created it has the server's answer.
+	// Only the reconcile that created it has the server's answer.
 	if service.UID == "" {
-		if err := t.Live.Get(ctx, client.ObjectKeyFromObject(service), service); err != nil {
+		if err := t.APIReader.Get(ctx, client.ObjectKeyFromObject(service), service); err != nil {
 			return "", fmt.Errorf("reading Service %s: %w", service.Name, err)
 		}
 	}
@@ -138,7 +138,7 @@ func (t *turn) sweep(ctx context.Context) error {
 	current := spark.SubmissionID(t.app.UID, t.status.Run)
 	ofEarlierRun := func(child metav1.Object) bool { return child.GetLabels()[stoker.SubmissionIDLabel] != current }
 	if t.attemptLive() {
-		// An earlier attempt may have left more than there were passes to sweep.
+		// An earlier attempt may have left more than there were reconciles to sweep.
 		err := t.Children.Sweep(ctx, func(child metav1.Object) bool {
 			return ofEarlierRun(child) && child.GetLabels()[stoker.SubmissionIDLabel] != t.status.SubmissionID
 		}, children.Kinds...)
@@ -167,7 +167,7 @@ func (t *turn) deletePodGroup(ctx context.Context) error {
 		return nil
 	}
 	group := children.Metadata(schema.FromAPIVersionAndKind(ref.APIVersion, podGroupKind))
-	err := t.Live.Get(ctx, client.ObjectKey{Namespace: t.app.Namespace, Name: ref.Name}, group)
+	err := t.APIReader.Get(ctx, client.ObjectKey{Namespace: t.app.Namespace, Name: ref.Name}, group)
 	if err == nil && t.Owner.Controls(group) {
 		err = t.Children.Delete(ctx, group)
 	}

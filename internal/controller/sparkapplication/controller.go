@@ -10,7 +10,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/redact"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
@@ -35,8 +35,8 @@ type Options struct {
 }
 
 // Kind describes SparkApplication to the reconcile loop.
-func Kind(options Options) pass.Kind[*v1beta2.SparkApplication] {
-	return pass.Kind[*v1beta2.SparkApplication]{
+func Kind(options Options) reconciler.Kind[*v1beta2.SparkApplication] {
+	return reconciler.Kind[*v1beta2.SparkApplication]{
 		GVK:            v1beta2.SparkApplicationKind,
 		New:            func() *v1beta2.SparkApplication { return &v1beta2.SparkApplication{} },
 		NewList:        func() client.ObjectList { return &v1beta2.SparkApplicationList{} },
@@ -46,8 +46,8 @@ func Kind(options Options) pass.Kind[*v1beta2.SparkApplication] {
 		PodLabel:       stoker.AppNameLabel,
 		LacksExecutors: lacksExecutors,
 		Redact:         func(app *v1beta2.SparkApplication) func(string) string { return redact.New(&app.Spec).Text },
-		Step: func(ctx context.Context, p *pass.Pass, app *v1beta2.SparkApplication) error {
-			t := &turn{Pass: p, app: app, status: &app.Status, options: options}
+		Step: func(ctx context.Context, p *reconciler.Context, app *v1beta2.SparkApplication) error {
+			t := &turn{Context: p, app: app, status: &app.Status, options: options}
 			return t.step(ctx)
 		},
 	}

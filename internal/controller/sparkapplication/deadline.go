@@ -19,14 +19,14 @@ func seconds(count int64) time.Duration {
 func (t *turn) breach() (ending, bool) {
 	spec, status := &t.app.Spec, t.status
 	passed := func(limit *int64) bool {
-		return limit != nil && t.Report.Due(status.LastSubmissionAttemptTime.Add(seconds(*limit)))
+		return limit != nil && t.Report.DueOrRequeue(status.LastSubmissionAttemptTime.Add(seconds(*limit)))
 	}
 	why := t.Report.Condition(stoker.ConditionReady).Message
 	switch timeout := t.options.StuckDriverTimeout; {
 	case t.state() == v1beta2.StateSubmitted && passed(spec.StartDeadlineSeconds):
 		return ending{outcome: v1beta2.OutcomeStartDeadlineExceeded, message: fmt.Sprintf(
 			"the driver did not start within spec.startDeadlineSeconds (%d): %s", *spec.StartDeadlineSeconds, why)}, true
-	case timeout > 0 && status.DriverStuckSince != nil && t.Report.Due(status.DriverStuckSince.Add(timeout)):
+	case timeout > 0 && status.DriverStuckSince != nil && t.Report.DueOrRequeue(status.DriverStuckSince.Add(timeout)):
 		return ending{outcome: v1beta2.OutcomeDriverStuck, message: fmt.Sprintf("the driver could not start for %s: %s", timeout, why)}, true
 	case passed(spec.ActiveDeadlineSeconds):
 		return ending{outcome: v1beta2.OutcomeDeadlineExceeded, message: fmt.Sprintf(

@@ -31,7 +31,7 @@ func (t *turn) rerun() string {
 
 func (t *turn) specHash() (string, error) { return hashSpec(t.app.Spec, t.rerun()) }
 
-// acceptSpec acts on whatever the user has changed since the last pass.
+// acceptSpec acts on whatever the user has changed since the last reconcile.
 func (t *turn) acceptSpec(hash string) {
 	status := t.status
 	changed := status.ObservedGeneration != t.app.Generation
@@ -66,7 +66,7 @@ func (t *turn) invalidate(ctx context.Context) error {
 	if err := t.Pods.Delete(ctx, t.Pods.All()...); err != nil {
 		return err
 	}
-	if released, err := t.Claim.Release(ctx); err != nil || !released {
+	if released, err := t.Workloads.Release(ctx); err != nil || !released {
 		return err
 	}
 	t.nextRun(v1beta2.StatePendingRerun)

@@ -63,7 +63,7 @@ func (t *turn) executorFailureLimit() int32 {
 
 func (t *turn) executorsOf(pod *corev1.Pod) driver.Executors {
 	return driver.Executors{
-		Pass: t.Pass, Driver: pod, All: t.executors(),
+		Context: t.Context, Driver: pod, All: t.executors(),
 		Plan: func() *spark.Plan { return t.resolve().plan },
 		// A program may stop Spark, and with it the executors, long before it ends.
 		Expected: func(plan *spark.Plan) bool { return plan.InitialExecutors > 0 && t.status.LastExecutorID == 0 },

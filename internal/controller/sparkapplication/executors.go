@@ -153,7 +153,7 @@ func (t *turn) closeExecutors(outcome v1beta2.Outcome) {
 }
 
 // batchExecutorChanges takes back changes to the executors' part of status if it was saved a moment ago.
-// A later pass finds them again. A failure is never put off, because its pod may be gone by then.
+// A later reconcile finds them again. A failure is never put off, because its pod may be gone by then.
 func (t *turn) batchExecutorChanges(before *v1beta2.SparkApplicationStatus) {
 	status := t.status
 	if before.ExecutorState == nil || status.ExecutorFailures != before.ExecutorFailures {
@@ -164,10 +164,10 @@ func (t *turn) batchExecutorChanges(before *v1beta2.SparkApplicationStatus) {
 		return
 	}
 	pause := time.Duration(len(status.ExecutorState)) * savePerExecutor
-	if t.Claim.AwaitsAnswer() {
+	if t.Workloads.AwaitsAnswer() {
 		pause += answerPatience
 	}
-	if t.Report.Due(t.LastSave.Add(pause)) {
+	if t.Report.DueOrRequeue(t.LastSave.Add(pause)) {
 		return
 	}
 	status.ExecutorState, status.LastExecutorID = before.ExecutorState, before.LastExecutorID

@@ -40,7 +40,7 @@ func (t *turn) setFinalConditions() {
 	}
 	t.Report.Set(final, true, string(last.Outcome), last.Message)
 	t.Report.NotReady(string(last.Outcome), last.Message)
-	if !t.Claim.Queued() && t.Report.Condition(stoker.ConditionAdmitted).Reason != stoker.ReasonQuotaReleased {
+	if !t.Workloads.Queued() && t.Report.Condition(stoker.ConditionAdmitted).Reason != stoker.ReasonQuotaReleased {
 		t.Report.Drop(stoker.ConditionAdmitted)
 	}
 }
@@ -56,7 +56,7 @@ func (t *turn) expire(ctx context.Context) error {
 	if ttl == nil && t.options.DefaultTimeToLiveSeconds > 0 {
 		ttl = &t.options.DefaultTimeToLiveSeconds
 	}
-	if ttl == nil || !t.Report.Due(t.status.TerminationTime.Add(seconds(*ttl))) {
+	if ttl == nil || !t.Report.DueOrRequeue(t.status.TerminationTime.Add(seconds(*ttl))) {
 		return nil
 	}
 	if awaited, err := t.awaitedBySchedule(ctx); awaited || err != nil {
@@ -89,7 +89,7 @@ func (t *turn) windDown(ctx context.Context) (bool, error) {
 
 func (t *turn) finishWorkload(ctx context.Context) (bool, error) {
 	last := t.lastAttempt()
-	return t.Claim.Finish(ctx, last.Outcome == v1beta2.OutcomeSucceeded, last.Message)
+	return t.Workloads.Finish(ctx, last.Outcome == v1beta2.OutcomeSucceeded, last.Message)
 }
 
 func (t *turn) stopSidecars(ctx context.Context, driver *corev1.Pod) error {

@@ -34,11 +34,11 @@ func (t *turn) launch(ctx context.Context, plan *spark.Plan) error {
 		err = t.create(ctx, plan, objects)
 	}
 	switch {
-	case err == nil && objects.Driver.UID == "", errors.Is(err, children.ErrInUse):
-		return nil // A pod of ours has the name. Its arrival in the cache, or its going, wakes the next pass.
+	case err == nil && objects.Driver.UID == "", errors.Is(err, children.ErrNotReadyForPod):
+		return nil // A pod of ours has the name. Its arrival in the cache, or its going, triggers the next reconcile.
 	case err == nil:
 		t.beginAttempt(objects.Driver)
-		t.Claim.WarnIfUncovered(stoker.RoleDriver, objects.Driver)
+		t.Workloads.WarnIfUncovered(stoker.RoleDriver, objects.Driver)
 		return t.expose(ctx, objects)
 	default:
 		return t.abortLaunch(ctx, plan, err)
@@ -68,7 +68,7 @@ func (t *turn) abortLaunch(ctx context.Context, plan *spark.Plan, err error) err
 }
 
 func (t *turn) render(plan *spark.Plan) (*spark.Objects, error) {
-	objects, err := plan.Render(func(template *corev1.PodTemplateSpec) { t.Claim.Gate(stoker.RoleExecutor, template) })
+	objects, err := plan.Render(func(template *corev1.PodTemplateSpec) { t.Workloads.Gate(stoker.RoleExecutor, template) })
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errUnusable, err)
 	}
@@ -85,7 +85,7 @@ func (t *turn) create(ctx context.Context, plan *spark.Plan, objects *spark.Obje
 	driver.Finalizers = append(driver.Finalizers, stoker.OutcomeFinalizer)
 	metav1.SetMetaDataAnnotation(&driver.ObjectMeta, stoker.SpecHashAnnotation, t.status.SpecHash)
 	metav1.SetMetaDataAnnotation(&driver.ObjectMeta, stoker.PodNameAnnotation, driver.Name)
-	if err := t.Claim.Place(ctx, stoker.RoleDriver, &driver.ObjectMeta, &driver.Spec); err != nil {
+	if err := t.Workloads.Place(ctx, stoker.RoleDriver, &driver.ObjectMeta, &driver.Spec); err != nil {
 		return err
 	}
 	if err := t.checkExecutor(ctx, plan); err != nil {
@@ -131,7 +131,7 @@ func (t *turn) checkExecutor(ctx context.Context, plan *spark.Plan) error {
 		return nil
 	}
 	template := plan.Executor.DeepCopy()
-	return t.Claim.Place(ctx, stoker.RoleExecutor, &template.ObjectMeta, &template.Spec)
+	return t.Workloads.Place(ctx, stoker.RoleExecutor, &template.ObjectMeta, &template.Spec)
 }
 
 // delayLaunch waits out something that passes by itself. It spends no retry.

@@ -142,10 +142,10 @@ func (t *turn) endWithDriver(end ending) {
 // letDriversGo removes the finalizer from drivers whose outcome is saved and can no longer change.
 func (t *turn) letDriversGo(ctx context.Context) error {
 	for _, driver := range t.Pods.Where(func(pod *corev1.Pod) bool { return len(pod.Finalizers) > 0 }) {
-		if driver.UID == t.status.DriverUID && (t.attemptLive() || (t.mayStillSucceed() && !t.Pods.Quiet(driver))) {
+		if driver.UID == t.status.DriverUID && (t.attemptLive() || (t.mayStillSucceed() && !t.Pods.FreedQuota(driver))) {
 			continue
 		}
-		if err := t.Pods.LetGo(ctx, driver); err != nil {
+		if err := t.Pods.RemoveFinalizer(ctx, driver); err != nil {
 			return err
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/kueue"
-	"github.com/stoker-operator/stoker/internal/report"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -17,12 +16,12 @@ type resolution struct {
 	problems field.ErrorList
 }
 
-// resolve turns the spec into the current run's plan, at most once per pass.
+// resolve turns the spec into the current run's plan, at most once per reconcile.
 func (t *turn) resolve() *resolution {
 	if t.resolved == nil {
 		queued := kueue.QueueName(t.app) != ""
 		if t.attemptLive() {
-			queued = t.Claim.Queued()
+			queued = t.Workloads.Queued()
 		}
 		plan, problems := spark.Resolve(t.app, t.options.Spark, spark.Run{Number: t.status.Run, Queued: queued})
 		t.resolved = &resolution{plan: plan, problems: problems}
@@ -41,11 +40,11 @@ func (t *turn) warnOfIgnoredFields() {
 		t.Report.Warning(stoker.EventFieldIgnored, strings.Join(batch, "; "))
 		batch = nil
 	}
-	events := 1
+	made := 1
 	for i, warning := range resolved.plan.Warnings {
 		text := warning.Path + ": " + warning.Message
-		if len(batch) > 0 && len(strings.Join(batch, "; "))+len(text) > report.MaxMessage-100 {
-			if events++; events > maxIgnoredFieldEvents {
+		if len(batch) > 0 && len(strings.Join(batch, "; "))+len(text) > events.MaxMessage-100 {
+			if made++; made > maxIgnoredFieldEvents {
 				batch = append(batch, fmt.Sprintf("and %d more, which `kubectl stoker render` lists", len(resolved.plan.Warnings)-i))
 				break
 			}

@@ -68,7 +68,7 @@ func (t *turn) conclude(ctx context.Context) error {
 	}
 	last := t.lastAttempt()
 	at := last.EndTime.Add(retryDelay(t.app.Spec.RestartPolicy, last.Outcome, t.status.ConsecutiveFailures, t.options.MaxRetryBackoff))
-	due := t.Report.Due(at)
+	due := t.Report.DueOrRequeue(at)
 	if !due {
 		t.Report.NotReady(stoker.ReasonRetryBackoff, fmt.Sprintf("The next attempt is due at %s. The last one failed: %s", at.UTC().Format(time.RFC3339), last.Message))
 	}

@@ -22,12 +22,12 @@ func (t *turn) awaitedBySchedule(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	var schedule v1beta2.ScheduledSparkApplication
-	if err := t.Live.Get(ctx, client.ObjectKey{Namespace: t.app.Namespace, Name: controller.Name}, &schedule); client.IgnoreNotFound(err) != nil {
+	if err := t.APIReader.Get(ctx, client.ObjectKey{Namespace: t.app.Namespace, Name: controller.Name}, &schedule); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("reading the application's schedule: %w", err)
 	}
 	if schedule.UID != controller.UID || t.app.Labels[v1beta2.ScheduledAppNameLabel] != schedule.Name || !tick.After(schedule.Status.LastTick.Time) {
 		return false, nil
 	}
-	t.Report.WakeAt(t.Report.Now.Add(scheduleRetry))
+	t.Report.RequeueAt(t.Report.Now.Add(scheduleRetry))
 	return true, nil
 }

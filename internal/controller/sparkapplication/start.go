@@ -20,7 +20,7 @@ func (t *turn) start(ctx context.Context) error {
 	if err := t.Pods.Delete(ctx, t.Pods.All()...); err != nil {
 		return err
 	}
-	if revocation := t.Claim.Revocation(); revocation != nil && revocation.Final {
+	if revocation := t.Workloads.Revocation(); revocation != nil && revocation.Final {
 		_, err := t.endUnlaunched(ctx, ending{outcome: v1beta2.OutcomeDeactivated, message: revocation.Message})
 		return err
 	}
@@ -37,13 +37,13 @@ func (t *turn) start(ctx context.Context) error {
 	}
 	if remaining := t.Pods.Remaining(); len(remaining) > 0 {
 		t.waitForOldPod(remaining[0].Name)
-		return t.Claim.ReleaseIfStranded(ctx)
+		return t.Workloads.ReleaseIfStranded(ctx)
 	}
-	if old := t.Pods.Namesake(func(pod *corev1.Pod) bool { return pod.Name == resolved.plan.Driver.Name }); old != nil {
+	if old := t.Pods.LeftoverWithName(func(pod *corev1.Pod) bool { return pod.Name == resolved.plan.Driver.Name }); old != nil {
 		t.waitForOldPod(old.Name)
-		return t.Claim.Withdraw(ctx)
+		return t.Workloads.Withdraw(ctx)
 	}
-	admitted, err := t.Claim.Admit(ctx, kueue.Request{Resource: t.app, PodSets: resolved.plan.PodSets()})
+	admitted, err := t.Workloads.Admit(ctx, kueue.Request{Resource: t.app, PodSets: resolved.plan.PodSets()})
 	if admitted {
 		return t.launch(ctx, resolved.plan)
 	}
@@ -76,7 +76,7 @@ func (t *turn) endUnlaunched(ctx context.Context, end ending) (bool, error) {
 
 // yield gives back the quota of an attempt whose Workload was revoked.
 func (t *turn) yield(ctx context.Context) error {
-	if yielded, err := t.Claim.Yield(ctx); err != nil || !yielded {
+	if yielded, err := t.Workloads.Yield(ctx); err != nil || !yielded {
 		return err
 	}
 	gone, err := t.Pods.AllGone(ctx)
@@ -85,7 +85,7 @@ func (t *turn) yield(ctx context.Context) error {
 		return err
 	case !gone:
 		t.waitForOldPod(t.Pods.Remaining()[0].Name)
-		return t.Claim.ReleaseIfStranded(ctx)
+		return t.Workloads.ReleaseIfStranded(ctx)
 	}
 	t.nextRun(v1beta2.StateNew)
 	return nil

@@ -26,9 +26,9 @@ func (t *turn) supervise(ctx context.Context) error {
 		}
 	}
 	driver := t.driver()
-	if driver != nil && driver.Annotations[stoker.WorkloadAnnotation] == "" && t.Claim.Queued() {
+	if driver != nil && driver.Annotations[stoker.WorkloadAnnotation] == "" && t.Workloads.Queued() {
 		// The queue label came between a launch whose status write was lost and the driver's arrival in the cache.
-		return t.Claim.Discard(ctx)
+		return t.Workloads.Discard(ctx)
 	}
 	if revocation := t.revocation(driver); revocation != nil {
 		return t.loseQuota(ctx, revocation)
@@ -58,22 +58,22 @@ func (t *turn) supervise(ctx context.Context) error {
 	var grantErr error
 	// Counting no executors for a driver that has not started would cost every launch a status write.
 	if t.state() == v1beta2.StateRunning || len(t.executors()) > 0 {
-		grantErr = t.Claim.Grant(ctx, stoker.RoleExecutor)
+		grantErr = t.Workloads.Grant(ctx, stoker.RoleExecutor)
 	}
 	t.batchExecutorChanges(before)
 	// Kueue's timeout is all that parts jobs which fill a queue, and each wait for more.
 	canWork := pods.Ready(driver) && t.Report.Reason != stoker.ReasonExecutorsWaitingForQuota
-	return errors.Join(followErr, grantErr, t.executorsOf(driver).StopSidecars(ctx), t.Claim.ReportReady(ctx, canWork), t.finishExposing(ctx))
+	return errors.Join(followErr, grantErr, t.executorsOf(driver).StopSidecars(ctx), t.Workloads.ReportReady(ctx, canWork), t.finishExposing(ctx))
 }
 
 // revocation says why a live attempt must stop through no fault of its own, or is nil.
 func (t *turn) revocation(driver *corev1.Pod) *kueue.Revocation {
-	if revocation := t.Claim.Revocation(); revocation != nil || driver == nil {
+	if revocation := t.Workloads.Revocation(); revocation != nil || driver == nil {
 		return revocation
 	}
 	workload := driver.Annotations[stoker.WorkloadAnnotation]
 	switch reason := driver.Annotations[stoker.StoppedAnnotation]; {
-	case workload != "" && !t.Claim.Queued():
+	case workload != "" && !t.Workloads.Queued():
 		return &kueue.Revocation{Reason: stoker.ReasonWorkloadDeleted, Message: fmt.Sprintf("Workload %s no longer covers the driver", workload)}
 	case reason != "":
 		// The status write of loseQuota was lost.
@@ -85,7 +85,7 @@ func (t *turn) revocation(driver *corev1.Pod) *kueue.Revocation {
 	}
 }
 
-// loseQuota stops the attempt in this very pass: another job may be waiting, or Kueue may have freed the quota already.
+// loseQuota stops the attempt in this very reconcile: another job may be waiting, or Kueue may have freed the quota already.
 func (t *turn) loseQuota(ctx context.Context, revocation *kueue.Revocation) error {
 	if driver := t.driver(); driver != nil {
 		if _, err := t.Pods.MarkStopped(ctx, driver, revocation.Reason); err != nil {
@@ -105,12 +105,12 @@ func (t *turn) loseQuota(ctx context.Context, revocation *kueue.Revocation) erro
 	}
 	t.interrupt(outcome, revocation.Message)
 	t.enter(v1beta2.StateNew)
-	t.Claim.ReportStopping(revocation)
+	t.Workloads.ReportStopping(revocation)
 	return nil
 }
 
 func (t *turn) missDriver() {
-	if t.state() == v1beta2.StateSubmitted && !t.Report.Due(t.status.LastSubmissionAttemptTime.Add(t.options.MissingDriverGrace)) {
+	if t.state() == v1beta2.StateSubmitted && !t.Report.DueOrRequeue(t.status.LastSubmissionAttemptTime.Add(t.options.MissingDriverGrace)) {
 		return
 	}
 	t.end(ending{outcome: v1beta2.OutcomeDeleted, message: "driver pod not found"})
@@ -119,7 +119,7 @@ func (t *turn) missDriver() {
 
 // awaitDeletedDriver fails the attempt only once the kubelet has had its say, which may be that the driver had succeeded.
 func (t *turn) awaitDeletedDriver(ctx context.Context, driver *corev1.Pod) error {
-	if spark.Exit(driver) != nil || t.Pods.Quiet(driver) {
+	if spark.Exit(driver) != nil || t.Pods.FreedQuota(driver) {
 		t.endWithDriver(readEnding(stoker.RoleDriver, driver))
 		return nil
 	}

@@ -57,12 +57,12 @@ func (t *turn) staySuspended(ctx context.Context) error {
 	// Another operator may have left it in this state with pods still there. If it has been resumed
 	// since, there is no hold to announce.
 	wanted := ptr.Deref(t.app.Spec.Suspend, false)
-	if (wanted && !t.Hold.Held()) || len(t.Pods.Remaining()) > 0 || t.Claim.Queued() {
+	if (wanted && !t.Hold.Held()) || len(t.Pods.Remaining()) > 0 || t.Workloads.Queued() {
 		_, err := t.Hold.Advance(ctx)
 		return err
 	}
 	if wanted {
-		return t.Claim.WarnOfSetup(ctx, t.app)
+		return t.Workloads.WarnOfSetup(ctx, t.app)
 	}
 	t.Hold.End()
 	t.enter(v1beta2.StateResuming)

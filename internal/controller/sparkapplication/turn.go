@@ -9,14 +9,14 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
-// turn is one pass over one application. It makes at most one change of state before status is saved,
+// turn is one reconcile over one application. It makes at most one change of state before status is saved,
 // and acts on a state only once it has been saved.
 type turn struct {
-	*pass.Pass
+	*reconciler.Context
 	app     *v1beta2.SparkApplication
 	status  *v1beta2.SparkApplicationStatus
 	options Options

@@ -24,12 +24,11 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/controller/longlived"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/crds"
 	"github.com/stoker-operator/stoker/internal/digest"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/metrics"
-	"github.com/stoker-operator/stoker/internal/owner"
 	"github.com/stoker-operator/stoker/internal/redact"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
@@ -50,26 +49,26 @@ var (
 
 // Setup starts the controller once Stoker's CRD is installed. With the Apache operator's own CRD it stays
 // off, since the clusters are then that operator's.
-func Setup(ctx context.Context, mgr manager.Manager, env pass.Env, options longlived.Options) error {
+func Setup(ctx context.Context, mgr manager.Manager, env reconciler.Env, options longlived.Options) error {
 	return crds.WhenOurs(mgr, func() error {
 		kind := Kind(options)
-		if err := mgr.GetFieldIndexer().IndexField(ctx, children.Metadata(autoscalerKind), owner.Index, owner.IndexValues); err != nil {
+		if err := mgr.GetFieldIndexer().IndexField(ctx, children.Metadata(autoscalerKind), children.OwnerIndex, children.OwnerIndexValues); err != nil {
 			return fmt.Errorf("indexing autoscalers: %w", err)
 		}
-		controller, err := pass.Setup(ctx, mgr, env, kind)
+		controller, err := reconciler.Setup(ctx, mgr, env, kind)
 		if err != nil {
 			return err
 		}
 		for _, child := range []client.Object{&appsv1.StatefulSet{}, children.Metadata(autoscalerKind), children.Metadata(policyKind)} {
-			err = errors.Join(err, controller.Watch(source.Kind(mgr.GetCache(), child, owner.Wake(kind.GVK.Kind))))
+			err = errors.Join(err, controller.Watch(source.Kind(mgr.GetCache(), child, children.EnqueueOwner(kind.GVK.Kind))))
 		}
 		return errors.Join(err, metrics.Track(mgr, env.Scope, kind.GVK.Kind, kind.New(), kind.Progress))
 	}, apachev1.SparkClusterKind)
 }
 
 // Kind describes SparkCluster to the reconcile loop.
-func Kind(options longlived.Options) pass.Kind[*apachev1.SparkCluster] {
-	return pass.Kind[*apachev1.SparkCluster]{
+func Kind(options longlived.Options) reconciler.Kind[*apachev1.SparkCluster] {
+	return reconciler.Kind[*apachev1.SparkCluster]{
 		GVK:        apachev1.SparkClusterKind,
 		New:        func() *apachev1.SparkCluster { return &apachev1.SparkCluster{} },
 		NewList:    func() client.ObjectList { return &apachev1.SparkClusterList{} },
@@ -77,10 +76,10 @@ func Kind(options longlived.Options) pass.Kind[*apachev1.SparkCluster] {
 		Run:        func(resource *apachev1.SparkCluster) *int32 { return &resource.Status.Run },
 		SameStatus: func(a, b *apachev1.SparkCluster) bool { return equality.Semantic.DeepEqual(&a.Status, &b.Status) },
 		Redact:     func(cluster *apachev1.SparkCluster) func(string) string { return redact.New(&cluster.Spec).Text },
-		Step: func(ctx context.Context, p *pass.Pass, resource *apachev1.SparkCluster) error {
+		Step: func(ctx context.Context, p *reconciler.Context, resource *apachev1.SparkCluster) error {
 			c := &cluster{resource: resource}
 			c.Turn = &longlived.Turn{
-				Pass: p, Resource: resource, Runs: &resource.Status.Runs, Suspend: ptr.Deref(resource.Spec.Suspend, false), Options: options, Subject: c,
+				Context: p, Resource: resource, Runs: &resource.Status.Runs, Suspend: ptr.Deref(resource.Spec.Suspend, false), Options: options, Subject: c,
 			}
 			defer c.mirror()
 			return c.Step(ctx)
@@ -88,7 +87,7 @@ func Kind(options longlived.Options) pass.Kind[*apachev1.SparkCluster] {
 	}
 }
 
-// cluster is one pass over one SparkCluster.
+// cluster is one reconcile over one SparkCluster.
 type cluster struct {
 	*longlived.Turn
 	resource *apachev1.SparkCluster

@@ -32,11 +32,11 @@ func (c *cluster) Observe(ctx context.Context) (longlived.Health, error) {
 	if err != nil {
 		return longlived.Health{}, err
 	}
-	err = c.Claim.GrantFloor(ctx, apachev1.RoleMaster)
+	err = c.Workloads.GrantFloor(ctx, apachev1.RoleMaster)
 	if errors.Is(err, kueue.ErrConflict) {
 		return longlived.Health{Failed: true, Reason: stoker.ReasonObjectRefused, Message: err.Error()}, nil
 	}
-	return health, errors.Join(err, c.Claim.Grant(ctx, apachev1.RoleWorker))
+	return health, errors.Join(err, c.Workloads.Grant(ctx, apachev1.RoleWorker))
 }
 
 func (c *cluster) health(ctx context.Context) (longlived.Health, error) {
@@ -77,7 +77,7 @@ func (c *cluster) health(ctx context.Context) (longlived.Health, error) {
 	return health, nil
 }
 
-// wantedRevision goes by the plan, since the cached StatefulSet may not show this pass's change yet.
+// wantedRevision goes by the plan, since the cached StatefulSet may not show this reconcile's change yet.
 func (c *cluster) wantedRevision(role, ofSet string) string {
 	switch {
 	case c.plan == nil:

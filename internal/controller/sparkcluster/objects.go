@@ -63,7 +63,7 @@ func (c *cluster) Converge(ctx context.Context) error {
 
 // convergeSet returns the StatefulSet as the API server has it.
 func (c *cluster) convergeSet(ctx context.Context, role string, wanted *appsv1.StatefulSet, bounds spark.WorkerBounds) (*appsv1.StatefulSet, error) {
-	c.Claim.Gate(role, &wanted.Spec.Template)
+	c.Workloads.Gate(role, &wanted.Spec.Template)
 	if err := children.Mark(wanted); err != nil {
 		return nil, err
 	}
@@ -125,7 +125,7 @@ func (c *cluster) Dismantle(ctx context.Context, thorough bool) error {
 		var set client.Object = &appsv1.StatefulSet{}
 		reader := client.Reader(c.Client)
 		if thorough {
-			set, reader = children.Metadata(statefulSetKind), c.Live
+			set, reader = children.Metadata(statefulSetKind), c.APIReader
 		}
 		if err := reader.Get(ctx, c.setKey(role), set); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("reading the %s's StatefulSet: %w", role, err)

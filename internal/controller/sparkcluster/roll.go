@@ -43,7 +43,7 @@ func (c *cluster) roll(ctx context.Context, master, worker *appsv1.StatefulSet) 
 	if len(next()) == 0 {
 		return nil
 	}
-	// The cache may not show yet the pod that the last pass deleted.
+	// The cache may not show yet the pod that the last reconcile deleted.
 	if err := c.Pods.Confirm(ctx); err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (c *cluster) roll(ctx context.Context, master, worker *appsv1.StatefulSet) 
 func (c *cluster) group(role string, set *appsv1.StatefulSet, floor int32) group {
 	return group{
 		pods: c.Pods.WithRole(role), replicas: ptr.Deref(set.Spec.Replicas, 1), floor: floor,
-		revision: revision(&set.Spec.Template), starved: c.Claim.BurstsStarved(),
+		revision: revision(&set.Spec.Template), starved: c.Workloads.BurstsStarved(),
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/internal/controller/longlived"
-	"github.com/stoker-operator/stoker/internal/controller/pass"
+	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/crds"
 	"github.com/stoker-operator/stoker/internal/digest"
 	"github.com/stoker-operator/stoker/internal/metrics"
@@ -28,17 +28,17 @@ import (
 // +kubebuilder:rbac:groups="",resources=services,verbs=patch
 
 // Setup starts the controller once its CRD is installed.
-func Setup(ctx context.Context, mgr manager.Manager, env pass.Env, options longlived.Options) error {
+func Setup(ctx context.Context, mgr manager.Manager, env reconciler.Env, options longlived.Options) error {
 	return crds.WhenServed(mgr, func() error {
 		kind := Kind(options)
-		_, err := pass.Setup(ctx, mgr, env, kind)
+		_, err := reconciler.Setup(ctx, mgr, env, kind)
 		return errors.Join(err, metrics.Track(mgr, env.Scope, kind.GVK.Kind, kind.New(), kind.Progress))
 	}, v1alpha1.SparkConnectKind)
 }
 
 // Kind describes SparkConnect to the reconcile loop.
-func Kind(options longlived.Options) pass.Kind[*v1alpha1.SparkConnect] {
-	return pass.Kind[*v1alpha1.SparkConnect]{
+func Kind(options longlived.Options) reconciler.Kind[*v1alpha1.SparkConnect] {
+	return reconciler.Kind[*v1alpha1.SparkConnect]{
 		GVK:      v1alpha1.SparkConnectKind,
 		New:      func() *v1alpha1.SparkConnect { return &v1alpha1.SparkConnect{} },
 		NewList:  func() client.ObjectList { return &v1alpha1.SparkConnectList{} },
@@ -52,10 +52,10 @@ func Kind(options longlived.Options) pass.Kind[*v1alpha1.SparkConnect] {
 		PodLabel:       v1alpha1.NameLabel,
 		LacksExecutors: lacksExecutors,
 		Redact:         func(connect *v1alpha1.SparkConnect) func(string) string { return redact.New(&connect.Spec).Text },
-		Step: func(ctx context.Context, p *pass.Pass, connect *v1alpha1.SparkConnect) error {
+		Step: func(ctx context.Context, p *reconciler.Context, connect *v1alpha1.SparkConnect) error {
 			s := &server{connect: connect}
 			s.Turn = &longlived.Turn{
-				Pass: p, Resource: connect, Runs: &connect.Status.Runs, Suspend: ptr.Deref(connect.Spec.Suspend, false), Options: options, Subject: s,
+				Context: p, Resource: connect, Runs: &connect.Status.Runs, Suspend: ptr.Deref(connect.Spec.Suspend, false), Options: options, Subject: s,
 			}
 			p.Pods.Expect(spark.ConnectPodName(connect))
 			defer s.mirror()
@@ -64,7 +64,7 @@ func Kind(options longlived.Options) pass.Kind[*v1alpha1.SparkConnect] {
 	}
 }
 
-// server is one pass over one SparkConnect.
+// server is one reconcile over one SparkConnect.
 type server struct {
 	*longlived.Turn
 	connect *v1alpha1.SparkConnect

@@ -45,12 +45,12 @@ func (s *server) Observe(ctx context.Context) (longlived.Health, error) {
 		check = s.checkReady
 	}
 	health, err := check(ctx, pod)
-	return health, errors.Join(err, s.Claim.Grant(ctx, stoker.RoleExecutor), s.executorsOf(pod).StopSidecars(ctx))
+	return health, errors.Join(err, s.Workloads.Grant(ctx, stoker.RoleExecutor), s.executorsOf(pod).StopSidecars(ctx))
 }
 
 func (s *server) executorsOf(pod *corev1.Pod) driver.Executors {
 	return driver.Executors{
-		Pass: s.Pass, Driver: pod, All: s.Pods.WithRole(stoker.RoleExecutor),
+		Context: s.Context, Driver: pod, All: s.Pods.WithRole(stoker.RoleExecutor),
 		Plan:     func() *spark.Plan { return ptr.Deref(s.plan, spark.ConnectPlan{}).Plan },
 		Expected: func(plan *spark.Plan) bool { return !plan.ScalesToZero },
 	}

@@ -31,18 +31,18 @@ func (s *server) Converge(ctx context.Context) error {
 	if s.connect.Status.Server.PodName != "" || s.pod() != nil {
 		return nil
 	}
-	objects, err := s.plan.Render(func(template *corev1.PodTemplateSpec) { s.Claim.Gate(stoker.RoleExecutor, template) })
+	objects, err := s.plan.Render(func(template *corev1.PodTemplateSpec) { s.Workloads.Gate(stoker.RoleExecutor, template) })
 	if err != nil {
 		return err
 	}
 	pod := objects.Driver
 	pod.Finalizers = append(pod.Finalizers, stoker.OutcomeFinalizer)
-	if err := s.Claim.Place(ctx, spark.ServerPodSet, &pod.ObjectMeta, &pod.Spec); err != nil {
+	if err := s.Workloads.Place(ctx, spark.ServerPodSet, &pod.ObjectMeta, &pod.Spec); err != nil {
 		return err
 	}
 	switch err := s.Children.EnsureBeforePod(ctx, objects.Before, s.Pods.AllGone); {
-	case errors.Is(err, children.ErrInUse):
-		return nil // An earlier pass made the pod.
+	case errors.Is(err, children.ErrNotReadyForPod):
+		return nil // An earlier reconcile made the pod.
 	case err != nil:
 		return err
 	}
@@ -53,7 +53,7 @@ func (s *server) Converge(ctx context.Context) error {
 		return fmt.Errorf("creating server pod %s: %w", spark.ConnectPodName(s.connect), err)
 	}
 	s.connect.Status.Server.PodName = spark.ConnectPodName(s.connect)
-	s.Claim.WarnIfUncovered(spark.ServerPodSet, pod)
+	s.Workloads.WarnIfUncovered(spark.ServerPodSet, pod)
 	return nil
 }
 
@@ -61,12 +61,12 @@ func (s *server) Converge(ctx context.Context) error {
 // that was deleted at once would be made again with its Spark application ID, beside its old executors.
 func (s *server) letGo(ctx context.Context) error {
 	if pod := s.pod(); pod != nil && (s.connect.Status.Server.PodName != "" || !s.Active()) {
-		return s.Pods.LetGo(ctx, pod)
+		return s.Pods.RemoveFinalizer(ctx, pod)
 	}
 	return nil
 }
 
-// explainTakenName returns nil if an earlier pass made the pod.
+// explainTakenName returns nil if an earlier reconcile made the pod.
 func (s *server) explainTakenName(ctx context.Context) error {
 	existing, err := s.Pods.Lookup(ctx, spark.ConnectPodName(s.connect))
 	switch {
@@ -84,7 +84,7 @@ func (s *server) Dismantle(ctx context.Context, _ bool) error {
 	if s.pod() != nil {
 		return nil
 	}
-	return s.Children.Sweep(ctx, madeForRun, children.ConfigMap, children.Service, children.Claim)
+	return s.Children.Sweep(ctx, madeForRun, children.ConfigMap, children.Service, children.VolumeClaim)
 }
 
 // pod returns the server pod, or nil.

@@ -1,4 +1,4 @@
-package pass
+package reconciler
 
 import (
 	"context"
@@ -16,14 +16,14 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
 	"github.com/stoker-operator/stoker/internal/digest"
-	"github.com/stoker-operator/stoker/internal/report"
+	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
-// conflictRetry is a backstop: the change that caused a conflict normally wakes the next pass first.
+// conflictRetry is a backstop: the change that caused a conflict normally triggers the next reconcile first.
 const conflictRetry = time.Second
 
-// Result turns the end of a pass into the controller's answer. A zero wake asks for no further pass.
+// Result turns the end of a reconcile into the controller's answer. A zero wake asks for no further reconcile.
 func (e Env) Result(ctx context.Context, wake time.Time, err error) (reconcile.Result, error) {
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
@@ -40,7 +40,7 @@ func (e Env) Result(ctx context.Context, wake time.Time, err error) (reconcile.R
 
 // SaveStatus writes a resource's status, and reports a refusal. After the write, pruned says whether the
 // API server dropped Stoker's fields.
-func (e Env) SaveStatus(ctx context.Context, resource client.Object, out *report.Report, pruned func() bool) error {
+func (e Env) SaveStatus(ctx context.Context, resource client.Object, out *events.Report, pruned func() bool) error {
 	from := resource.GetResourceVersion()
 	err := e.Client.Status().Update(ctx, resource)
 	if err == nil && pruned() {
@@ -56,7 +56,7 @@ func (e Env) SaveStatus(ctx context.Context, resource client.Object, out *report
 }
 
 // WarnOfIgnoredFields asks for one Event for each distinct set of warnings.
-func WarnOfIgnoredFields(out *report.Report, warnings []spark.Warning) {
+func WarnOfIgnoredFields(out *events.Report, warnings []spark.Warning) {
 	if len(warnings) == 0 {
 		return
 	}

@@ -10,7 +10,7 @@ import (
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/report"
+	"github.com/stoker-operator/stoker/internal/events"
 )
 
 var now = time.Date(2030, 1, 1, 0, 1, 0, 0, time.UTC)
@@ -37,8 +37,8 @@ func workloadWith(words string) *kueueapi.Workload {
 
 const granted = "QuotaReserved=True Admitted=True "
 
-func claimAt(at time.Time) *Claim {
-	return &Claim{Holder: Holder{Report: report.New(&stoker.Progress{Kueue: &stoker.KueueStatus{}}, at)}}
+func workloadsAt(at time.Time) *Workloads {
+	return &Workloads{Resource: Resource{Report: events.NewReport(&stoker.Progress{Kueue: &stoker.KueueStatus{}}, at)}}
 }
 
 func TestStates(t *testing.T) {
@@ -99,7 +99,7 @@ func TestClearAdmission(t *testing.T) {
 			g := NewWithT(t)
 			workload := workloadWith(granted + "PodsReady=True/Started " + words)
 			workload.Status.AccumulatedPastExecutionTimeSeconds = new(int32(5))
-			claimAt(now).clearAdmission(workload, pendingReason)
+			workloadsAt(now).clearAdmission(workload, pendingReason)
 			shown := func(conditionType string) string {
 				return string(condition(workload, conditionType).Status) + "/" + condition(workload, conditionType).Reason
 			}
@@ -126,14 +126,14 @@ func TestBurstBackoff(t *testing.T) {
 		"a loss long after":       {5, time.Hour, 1, 5 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, claim := NewWithT(t), claimAt(now)
+			g, claim := NewWithT(t), workloadsAt(now)
 			if c.losses > 0 {
 				claim.Report.Kueue.BurstBackoff = &stoker.BurstBackoff{Losses: c.losses, Until: metav1.NewTime(now.Add(-c.ended))}
 			}
 			claim.backOff()
 			g.Expect(claim.Report.Kueue.BurstBackoff.Losses).To(Equal(c.wantLosses))
 			g.Expect(claim.mayBurst()).To(BeFalse())
-			g.Expect(claim.Report.Wake()).To(BeTemporally("==", now.Add(c.wantDelay)))
+			g.Expect(claim.Report.RequeueTime()).To(BeTemporally("==", now.Add(c.wantDelay)))
 		})
 	}
 }

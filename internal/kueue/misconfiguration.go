@@ -33,28 +33,28 @@ const (
 type obstacle struct{ reason, message string }
 
 // block reports an obstacle, and withdraws a Workload that no longer matches what the resource asks for.
-func (c *Claim) block(ctx context.Context, blocked *obstacle) error {
-	c.warn(blocked)
-	c.repeatInReady()
+func (w *Workloads) block(ctx context.Context, blocked *obstacle) error {
+	w.warn(blocked)
+	w.repeatInReady()
 	switch {
-	case !c.Queued() || c.Blind():
+	case !w.Queued() || w.Blind():
 		return nil
 	case blocked.reason == stoker.ReasonKueueNotInstalled:
 		// The Workload is not at fault, and keeps its place.
-		_, err := c.Yield(ctx)
+		_, err := w.Yield(ctx)
 		return err
 	}
-	_, err := c.Release(ctx)
-	c.wait(blocked.reason, blocked.message)
+	_, err := w.Release(ctx)
+	w.wait(blocked.reason, blocked.message)
 	return err
 }
 
 // warn puts an obstacle in the Admitted condition, with a Warning when it is new.
-func (c *Claim) warn(blocked *obstacle) {
-	if c.Report.Condition(stoker.ConditionAdmitted).Reason != blocked.reason {
-		c.Report.Warning(blocked.reason, blocked.message)
+func (w *Workloads) warn(blocked *obstacle) {
+	if w.Report.Condition(stoker.ConditionAdmitted).Reason != blocked.reason {
+		w.Report.Warning(blocked.reason, blocked.message)
 	}
-	c.Report.Set(stoker.ConditionAdmitted, false, blocked.reason, blocked.message)
+	w.Report.Set(stoker.ConditionAdmitted, false, blocked.reason, blocked.message)
 }
 
 func notInstalled(kind string) *obstacle {
@@ -63,14 +63,14 @@ func notInstalled(kind string) *obstacle {
 		jobconstants.QueueLabel, kind, kueueapi.SchemeGroupVersion)}
 }
 
-func (c *Claim) setupObstacle() *obstacle {
-	if c.view == nil {
+func (w *Workloads) setupObstacle() *obstacle {
+	if w.readers == nil {
 		return notInstalled(workloadKind.Kind)
 	}
-	if len(c.view.unserved) > 0 {
-		return notInstalled(c.view.unserved[0])
+	if len(w.readers.unserved) > 0 {
+		return notInstalled(w.readers.unserved[0])
 	}
-	for _, workload := range c.foreign {
+	for _, workload := range w.foreign {
 		if workload.DeletionTimestamp == nil {
 			return &obstacle{stoker.ReasonKueueIntegrationEnabled, fmt.Sprintf(
 				"Kueue's own Spark integration made Workload %s, and would fight Stoker over spec.suspend. "+
@@ -83,55 +83,55 @@ func (c *Claim) setupObstacle() *obstacle {
 
 // WarnOfSetup reports Kueue's own Spark integration for a suspended resource: it may be what suspended it.
 // Once that is off, the Workload that it left is deleted, since Kueue would still admit it.
-func (c *Claim) WarnOfSetup(ctx context.Context, resource client.Object) error {
-	if err := c.dropStaleForeign(ctx, resource); err != nil {
+func (w *Workloads) WarnOfSetup(ctx context.Context, resource client.Object) error {
+	if err := w.dropStaleForeign(ctx, resource); err != nil {
 		return err
 	}
-	if blocked := c.setupObstacle(); blocked != nil && blocked.reason != stoker.ReasonKueueNotInstalled {
-		c.warn(blocked)
-	} else if c.Report.Condition(stoker.ConditionAdmitted).Reason != stoker.ReasonQuotaReleased {
-		c.Report.Drop(stoker.ConditionAdmitted)
+	if blocked := w.setupObstacle(); blocked != nil && blocked.reason != stoker.ReasonKueueNotInstalled {
+		w.warn(blocked)
+	} else if w.Report.Condition(stoker.ConditionAdmitted).Reason != stoker.ReasonQuotaReleased {
+		w.Report.Drop(stoker.ConditionAdmitted)
 	}
 	return nil
 }
 
 // noticeSecondGate reports pods that Kueue's pod integration has taken on although our Workload covers
 // them. If nothing runs yet, that revokes the Workload, and Admit then waits for the fix.
-func (c *Claim) noticeSecondGate() {
-	managed := c.Pods.Where(func(pod *corev1.Pod) bool {
+func (w *Workloads) noticeSecondGate() {
+	managed := w.Pods.Where(func(pod *corev1.Pod) bool {
 		return pods.Live(pod) && pod.Labels[constants.ManagedByKueueLabelKey] != ""
 	})
 	switch {
-	case len(managed) == 0 || !c.running():
-	case slices.ContainsFunc(c.Pods.All(), func(pod *corev1.Pod) bool { return pod.Status.Phase != corev1.PodPending }):
-		c.Report.Notify(corev1.EventTypeWarning, stoker.ReasonPodsGatedTwice, string(c.base.UID), c.secondGate().message)
+	case len(managed) == 0 || !w.running():
+	case slices.ContainsFunc(w.Pods.All(), func(pod *corev1.Pod) bool { return pod.Status.Phase != corev1.PodPending }):
+		w.Report.Notify(corev1.EventTypeWarning, stoker.ReasonPodsGatedTwice, string(w.base.UID), w.secondGate().message)
 	default:
-		c.warn(c.secondGate())
+		w.warn(w.secondGate())
 	}
 }
 
-func (c *Claim) gatedTwice() bool {
-	return c.Report.Condition(stoker.ConditionAdmitted).Reason == stoker.ReasonPodsGatedTwice
+func (w *Workloads) gatedTwice() bool {
+	return w.Report.Condition(stoker.ConditionAdmitted).Reason == stoker.ReasonPodsGatedTwice
 }
 
-func (c *Claim) secondGate() *obstacle {
+func (w *Workloads) secondGate() *obstacle {
 	return &obstacle{stoker.ReasonPodsGatedTwice, fmt.Sprintf(
 		"Kueue's pod integration gates these pods too, and would charge them a second time. "+
 			"Add %s.%s.%s to integrations.externalFrameworks in Kueue's configuration; Kueue must be allowed to read that kind.",
-		c.Owner.Kind.Kind, c.Owner.Kind.Version, c.Owner.Kind.Group)}
+		w.Owner.Kind.Kind, w.Owner.Kind.Version, w.Owner.Kind.Group)}
 }
 
-// probeAgain asks for another pass, the later the longer the obstacle with this reason has stood.
-func (c *Claim) probeAgain(reason string) {
+// probeAgain asks for another reconcile, the later the longer the obstacle with this reason has stood.
+func (w *Workloads) probeAgain(reason string) {
 	interval := minProbeInterval
-	if known := c.Report.Condition(stoker.ConditionAdmitted); known.Reason == reason {
-		interval = min(max(interval, c.Report.Now.Sub(known.LastTransitionTime.Time)/4), maxProbeInterval)
+	if known := w.Report.Condition(stoker.ConditionAdmitted); known.Reason == reason {
+		interval = min(max(interval, w.Report.Now.Sub(known.LastTransitionTime.Time)/4), maxProbeInterval)
 	}
-	c.Report.WakeAt(c.Report.Now.Add(interval))
+	w.Report.RequeueAt(w.Report.Now.Add(interval))
 }
 
-func (c *Claim) localQueueExists(ctx context.Context, name kueueapi.LocalQueueName) (bool, error) {
-	err := c.view.Own.Get(ctx, client.ObjectKey{Namespace: c.Owner.Namespace, Name: string(name)}, &kueueapi.LocalQueue{}, client.UnsafeDisableDeepCopy)
+func (w *Workloads) localQueueExists(ctx context.Context, name kueueapi.LocalQueueName) (bool, error) {
+	err := w.readers.Own.Get(ctx, client.ObjectKey{Namespace: w.Owner.Namespace, Name: string(name)}, &kueueapi.LocalQueue{}, client.UnsafeDisableDeepCopy)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return false, fmt.Errorf("reading LocalQueue %s: %w", name, err)
 	}

@@ -1,4 +1,4 @@
-package pass
+package reconciler
 
 import (
 	"context"
@@ -22,7 +22,6 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/fairqueue"
-	"github.com/stoker-operator/stoker/internal/owner"
 	"github.com/stoker-operator/stoker/internal/scope"
 )
 
@@ -42,66 +41,66 @@ const reasonIndex = "stoker.reason"
 // lacksExecutors is a further value of that index, for Kind.LacksExecutors.
 const lacksExecutors = "lacks executors"
 
-// Setup starts a kind's controller, woken by the resource, its pods, Workloads and children, and by the
+// Setup starts a kind's controller, triggered by the resource, its pods, Workloads and children, and by the
 // objects that a condition of it says it waits for. The kind may add watches to the result.
 func Setup[T client.Object](ctx context.Context, mgr manager.Manager, env Env, kind Kind[T]) (controller.Controller, error) {
-	l, name := NewLoop(env, kind), kind.GVK.Kind
-	if err := mgr.GetFieldIndexer().IndexField(ctx, kind.New(), reasonIndex, l.reasons); err != nil {
+	r, name := New(env, kind), kind.GVK.Kind
+	if err := mgr.GetFieldIndexer().IndexField(ctx, kind.New(), reasonIndex, r.reasons); err != nil {
 		return nil, fmt.Errorf("indexing %ss: %w", name, err)
 	}
 	b := builder.ControllerManagedBy(mgr).Named(strings.ToLower(name)).
 		WithOptions(fairqueue.ControllerOptions()).
 		For(kind.New()).
-		Watches(&corev1.Pod{}, owner.Wake(name)).
-		Watches(&corev1.Event{}, handler.EnqueueRequestsFromMapFunc(l.ownerOfSubject)).
-		Watches(&schedulingv1.PriorityClass{}, l.wakeWaiting(stoker.ReasonPriorityClassNotFound)).
-		Watches(children.Metadata(ResourceQuota), l.wakeWaiting(stoker.ReasonResourceQuotaFull, lacksExecutors))
+		Watches(&corev1.Pod{}, children.EnqueueOwner(name)).
+		Watches(&corev1.Event{}, handler.EnqueueRequestsFromMapFunc(r.ownerOfSubject)).
+		Watches(&schedulingv1.PriorityClass{}, r.wakeWaiting(stoker.ReasonPriorityClassNotFound)).
+		Watches(children.Metadata(ResourceQuota), r.wakeWaiting(stoker.ReasonResourceQuotaFull, lacksExecutors))
 	for _, child := range children.Kinds {
-		b = b.Watches(children.Metadata(child), owner.Wake(name))
+		b = b.Watches(children.Metadata(child), children.EnqueueOwner(name))
 	}
 	if env.Scope.SelectsByLabel() {
 		b = b.Watches(scope.Namespace(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, namespace client.Object) []reconcile.Request {
-			return l.find(ctx, client.InNamespace(namespace.GetName()))
+			return r.find(ctx, client.InNamespace(namespace.GetName()))
 		}), builder.WithPredicates(predicate.LabelChangedPredicate{}))
 	}
-	c, err := b.Build(l)
+	c, err := b.Build(r)
 	if err != nil {
 		return nil, fmt.Errorf("building the %s controller: %w", name, err)
 	}
-	return c, env.Kueue.Watch(c, name, l.waiting)
+	return c, env.Kueue.Watch(c, name, r.waiting)
 }
 
-func (l *Loop[T]) reasons(resource client.Object) []string {
+func (r *Reconciler[T]) reasons(resource client.Object) []string {
 	var reasons []string
-	for _, condition := range l.kind.Progress(resource.(T)).Conditions {
+	for _, condition := range r.kind.Progress(resource.(T)).Conditions {
 		if condition.Status == metav1.ConditionFalse {
 			reasons = append(reasons, condition.Reason)
 		}
 	}
-	if l.kind.LacksExecutors != nil && l.kind.LacksExecutors(resource.(T)) {
+	if r.kind.LacksExecutors != nil && r.kind.LacksExecutors(resource.(T)) {
 		reasons = append(reasons, lacksExecutors)
 	}
 	return reasons
 }
 
-func (l *Loop[T]) wakeWaiting(reasons ...string) handler.EventHandler {
+func (r *Reconciler[T]) wakeWaiting(reasons ...string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []reconcile.Request {
-		return l.waiting(ctx, changed.GetNamespace(), reasons...)
+		return r.waiting(ctx, changed.GetNamespace(), reasons...)
 	})
 }
 
-func (l *Loop[T]) waiting(ctx context.Context, namespace string, reasons ...string) []reconcile.Request {
+func (r *Reconciler[T]) waiting(ctx context.Context, namespace string, reasons ...string) []reconcile.Request {
 	var requests []reconcile.Request
 	for _, reason := range reasons {
-		requests = append(requests, l.find(ctx, client.InNamespace(namespace), client.MatchingFields{reasonIndex: reason})...)
+		requests = append(requests, r.find(ctx, client.InNamespace(namespace), client.MatchingFields{reasonIndex: reason})...)
 	}
 	return requests
 }
 
-func (l *Loop[T]) find(ctx context.Context, options ...client.ListOption) []reconcile.Request {
+func (r *Reconciler[T]) find(ctx context.Context, options ...client.ListOption) []reconcile.Request {
 	var requests []reconcile.Request
-	list := l.kind.NewList()
-	err := l.env.Client.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...)
+	list := r.kind.NewList()
+	err := r.env.Client.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...)
 	if err == nil {
 		err = meta.EachListItem(list, func(item runtime.Object) error {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
@@ -109,17 +108,17 @@ func (l *Loop[T]) find(ctx context.Context, options ...client.ListOption) []reco
 		})
 	}
 	if err != nil && ctx.Err() == nil {
-		log.FromContext(ctx).Error(err, "Could not find the resources to wake", "kind", l.kind.GVK.Kind)
+		log.FromContext(ctx).Error(err, "Could not find the resources to wake", "kind", r.kind.GVK.Kind)
 	}
 	return requests
 }
 
 // ownerOfSubject maps the kubelet's event about a pod to the pod's owner.
-func (l *Loop[T]) ownerOfSubject(ctx context.Context, event client.Object) []reconcile.Request {
+func (r *Reconciler[T]) ownerOfSubject(ctx context.Context, event client.Object) []reconcile.Request {
 	subject := event.(*corev1.Event).InvolvedObject
 	var pod corev1.Pod
-	if err := l.env.Client.Get(ctx, client.ObjectKey{Namespace: subject.Namespace, Name: subject.Name}, &pod, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.env.Client.Get(ctx, client.ObjectKey{Namespace: subject.Namespace, Name: subject.Name}, &pod, client.UnsafeDisableDeepCopy); err != nil {
 		return nil // Not one of ours, or so new that its own arrival will wake the owner.
 	}
-	return owner.Requests(l.kind.GVK.Kind, &pod)
+	return children.OwnerRequests(r.kind.GVK.Kind, &pod)
 }

@@ -44,7 +44,7 @@ func newRecentDryRuns() recentDryRuns {
 	return recentDryRuns{sizes: lru.New(maxRecentDryRuns), confirmed: lru.New(maxRecentDryRuns)}
 }
 
-// podSize is the footprint of a pod as the API server would create it. It is shared: never change it.
+// podSize is the schedulingTemplate of a pod as the API server would create it. It is shared: never change it.
 type podSize struct {
 	spec corev1.PodSpec
 	// managed says that Kueue's pod integration would gate the pod.
@@ -60,15 +60,15 @@ type sample struct {
 }
 
 // samples returns a stand-in for each pod set that can be tried, changed by edit, and a hash of them all.
-func (c *Claim) samples(sets []PodSet, edit func(*corev1.Pod)) ([]sample, string, error) {
+func (w *Workloads) samples(sets []PodSet, edit func(*corev1.Pod)) ([]sample, string, error) {
 	var samples []sample
 	var hashes []string
 	for i := range sets {
 		set := &sets[i]
-		if set.Count == 0 || set.Name == stoker.RoleExecutor && !c.DryRunsExecutors() {
+		if set.Count == 0 || set.Name == stoker.RoleExecutor && !w.DryRunsExecutors() {
 			continue
 		}
-		pod := dryrun.NewPod(c.Owner, set.Name, &set.Template)
+		pod := dryrun.NewPod(w.Owner, set.Name, &set.Template)
 		edit(pod.Pod)
 		hash, err := pod.Hash()
 		if err != nil {
@@ -84,11 +84,11 @@ func withQuotaGate(pod *corev1.Pod) { pods.AddGate(&pod.Spec, stoker.QuotaGate) 
 
 // measure tries a pod in a dry run, unless a like one has just been accepted. It returns nil if a full
 // ResourceQuota hides the answer. That is checked last, so nothing else refuses the pod.
-func (c *Claim) measure(ctx context.Context, s sample) (*podSize, error) {
-	if known, found := c.recent.sizes.Get(s.hash); found && c.Report.Now.Sub(known.(*podSize).at) < dryRunValidity {
+func (w *Workloads) measure(ctx context.Context, s sample) (*podSize, error) {
+	if known, found := w.recent.sizes.Get(s.hash); found && w.Report.Now.Sub(known.(*podSize).at) < dryRunValidity {
 		return known.(*podSize), nil
 	}
-	created, err := s.pod.Create(ctx, c.Client)
+	created, err := s.pod.Create(ctx, w.Client)
 	if apierror.QuotaFull(err) {
 		return nil, nil
 	}
@@ -96,25 +96,25 @@ func (c *Claim) measure(ctx context.Context, s sample) (*podSize, error) {
 		return nil, err
 	}
 	size := &podSize{
-		spec: footprint(&created.ObjectMeta, &created.Spec).Spec, managed: pods.HasGate(&created.Spec, podIntegrationGate), at: c.Report.Now,
+		spec: schedulingTemplate(&created.ObjectMeta, &created.Spec).Spec, managed: pods.HasGate(&created.Spec, podIntegrationGate), at: w.Report.Now,
 	}
 	if !size.managed && len(size.spec.Containers)+len(size.spec.InitContainers) <= maxRememberedPerEntry {
-		c.recent.sizes.Add(s.hash, size)
+		w.recent.sizes.Add(s.hash, size)
 	}
 	return size, nil
 }
 
 // measureAll returns the sizes by pod set, without those that could not be told, or else what keeps the pods out of the queue.
-func (c *Claim) measureAll(ctx context.Context, samples []sample) (map[string]*corev1.PodSpec, *obstacle, error) {
+func (w *Workloads) measureAll(ctx context.Context, samples []sample) (map[string]*corev1.PodSpec, *obstacle, error) {
 	sizes := map[string]*corev1.PodSpec{}
 	for _, s := range samples {
-		switch size, err := c.measure(ctx, s); {
+		switch size, err := w.measure(ctx, s); {
 		case err != nil:
 			return nil, nil, err
 		case size == nil:
 		case size.managed:
-			c.probeAgain(stoker.ReasonPodsGatedTwice)
-			return nil, c.secondGate(), nil
+			w.probeAgain(stoker.ReasonPodsGatedTwice)
+			return nil, w.secondGate(), nil
 		default:
 			if found := limits.CheckResources(&size.spec, s.set.Count); len(found) > 0 {
 				return nil, nil, &dryrun.Error{Role: s.set.Name, Err: apierrors.NewBadRequest(found[0].String())}
@@ -126,8 +126,8 @@ func (c *Claim) measureAll(ctx context.Context, samples []sample) (map[string]*c
 }
 
 // resize puts into a new Workload what its pods will really request.
-func (c *Claim) resize(ctx context.Context, workload *kueueapi.Workload, samples []sample, hash string) (*obstacle, error) {
-	sizes, blocked, err := c.measureAll(ctx, samples)
+func (w *Workloads) resize(ctx context.Context, workload *kueueapi.Workload, samples []sample, hash string) (*obstacle, error) {
+	sizes, blocked, err := w.measureAll(ctx, samples)
 	if blocked != nil || err != nil {
 		return blocked, err
 	}
@@ -148,30 +148,30 @@ func (c *Claim) resize(ctx context.Context, workload *kueueapi.Workload, samples
 // confirmSize reports whether the admitted base Workload covers the pods as they would be created now, and
 // deletes it if it does not. A webhook or a LimitRange may have changed during the wait. If a like
 // Workload has just proved large enough, there is no dry run: that spares a backlog in which each job has its own image.
-func (c *Claim) confirmSize(ctx context.Context, samples []sample, hash string) (bool, error) {
-	at, found := c.recent.confirmed.Get(c.likeWorkloads())
-	if c.base.Annotations[sizedAnnotation] == hash && found && c.Report.Now.Sub(at.(time.Time)) < dryRunValidity {
+func (w *Workloads) confirmSize(ctx context.Context, samples []sample, hash string) (bool, error) {
+	at, found := w.recent.confirmed.Get(w.likeWorkloads())
+	if w.base.Annotations[sizedAnnotation] == hash && found && w.Report.Now.Sub(at.(time.Time)) < dryRunValidity {
 		return true, nil
 	}
-	sizes, blocked, err := c.measureAll(ctx, samples)
+	sizes, blocked, err := w.measureAll(ctx, samples)
 	switch {
 	case err != nil:
 		return false, err
 	case blocked != nil:
-		return false, c.block(ctx, blocked)
+		return false, w.block(ctx, blocked)
 	}
-	set := c.outgrown(sizes)
+	set := w.outgrown(sizes)
 	if set == "" {
 		if len(sizes) == len(samples) {
-			c.recent.confirmed.Add(c.likeWorkloads(), c.Report.Now)
+			w.recent.confirmed.Add(w.likeWorkloads(), w.Report.Now)
 		}
 		return true, nil
 	}
-	c.recent.confirmed.Remove(c.likeWorkloads())
-	name := c.base.Name
-	released, err := c.Release(ctx)
+	w.recent.confirmed.Remove(w.likeWorkloads())
+	name := w.base.Name
+	released, err := w.Release(ctx)
 	if released {
-		c.Report.Warning(stoker.EventQuotaTooSmall, fmt.Sprintf(
+		w.Report.Warning(stoker.EventQuotaTooSmall, fmt.Sprintf(
 			"The %s pod would now request %s, which is more than Workload %s reserved. A larger Workload takes its place.",
 			set, describeAmounts(podRequests(sizes[set])), name))
 	}
@@ -179,34 +179,34 @@ func (c *Claim) confirmSize(ctx context.Context, samples []sample, hash string) 
 }
 
 // likeWorkloads names the Workloads of this namespace that ask for the same as the base.
-func (c *Claim) likeWorkloads() string { return c.Owner.Namespace + "/" + equivalenceKey(c.base) }
+func (w *Workloads) likeWorkloads() string { return w.Owner.Namespace + "/" + equivalenceKey(w.base) }
 
 // outgrown returns a pod set whose pods are larger than the base Workload asks for, or "".
-func (c *Claim) outgrown(sizes map[string]*corev1.PodSpec) string {
+func (w *Workloads) outgrown(sizes map[string]*corev1.PodSpec) string {
 	for _, set := range slices.Sorted(maps.Keys(sizes)) {
-		if !c.covers(set, sizes[set]) {
+		if !w.covers(set, sizes[set]) {
 			return set
 		}
 	}
 	return ""
 }
 
-func (c *Claim) covers(set string, spec *corev1.PodSpec) bool {
-	slot, _ := c.slot(set)
+func (w *Workloads) covers(set string, spec *corev1.PodSpec) bool {
+	slot, _ := w.slot(set)
 	return slot.holds(spec)
 }
 
 // WarnIfUncovered reports a pod that was created on the base Workload, and came out larger than its dry run.
-func (c *Claim) WarnIfUncovered(set string, created *corev1.Pod) {
-	if !c.running() || c.covers(set, &created.Spec) {
+func (w *Workloads) WarnIfUncovered(set string, created *corev1.Pod) {
+	if !w.running() || w.covers(set, &created.Spec) {
 		return
 	}
-	c.recent.confirmed.Remove(c.likeWorkloads())
-	c.Report.Warning(stoker.EventQuotaTooSmall, fmt.Sprintf(
+	w.recent.confirmed.Remove(w.likeWorkloads())
+	w.Report.Warning(stoker.EventQuotaTooSmall, fmt.Sprintf(
 		"Pod %s requests %s, which is more than a dry run showed and Workload %s reserves. "+
 			"The difference runs without quota: declare in the spec what admission adds to the pod.",
-		created.Name, describeAmounts(podRequests(&created.Spec)), c.base.Name))
+		created.Name, describeAmounts(podRequests(&created.Spec)), w.base.Name))
 }
 
 // DryRunsExecutors reports whether the operator may try an executor in the driver's place.
-func (c *Claim) DryRunsExecutors() bool { return !c.options.SkipExecutorDryRun }
+func (w *Workloads) DryRunsExecutors() bool { return !w.options.SkipExecutorDryRun }

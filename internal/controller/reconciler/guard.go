@@ -1,4 +1,4 @@
-package pass
+package reconciler
 
 import (
 	"context"
@@ -12,16 +12,16 @@ import (
 var errOutdated = errors.New("the cached resource is outdated")
 
 // confirmCurrent makes sure that the cached status is the latest. The optimistic lock protects only the
-// status write itself: a pass over an old status could still restart a finished job, or stop a new one.
+// status write itself: a reconcile over an old status could still restart a finished job, or stop a new one.
 // Only the leader writes status, so a live read is needed only before its own first write, and after a doubtful one.
-func (l *Loop[T]) confirmCurrent(ctx context.Context, cached T, memory *memory) error {
+func (r *Reconciler[T]) confirmCurrent(ctx context.Context, cached T, memory *memory) error {
 	if memory.version != "" {
 		return nil
 	}
 	live := &metav1.PartialObjectMetadata{}
-	live.SetGroupVersionKind(l.kind.GVK)
-	if err := l.env.Live.Get(ctx, client.ObjectKeyFromObject(cached), live); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("reading the %s: %w", l.kind.GVK.Kind, err)
+	live.SetGroupVersionKind(r.kind.GVK)
+	if err := r.env.APIReader.Get(ctx, client.ObjectKeyFromObject(cached), live); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("reading the %s: %w", r.kind.GVK.Kind, err)
 	}
 	if live.ResourceVersion != cached.GetResourceVersion() {
 		return errOutdated

@@ -1,4 +1,4 @@
-package pass
+package reconciler
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func TestAPassThatTimedOutIsTriedAgain(t *testing.T) {
+func TestAReconcileThatTimedOutIsTriedAgain(t *testing.T) {
 	late, stop := context.WithTimeout(t.Context(), 0)
 	defer stop()
 	if _, err := (Env{}).Result(late, time.Time{}, late.Err()); !errors.Is(err, context.DeadlineExceeded) {

@@ -1,4 +1,4 @@
-package pass
+package reconciler
 
 import (
 	"sync"
@@ -9,18 +9,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/events"
-	"github.com/stoker-operator/stoker/internal/owner"
 )
 
 // memory is what this process knows about a resource beyond its status. It only saves requests:
-// losing it is safe. One pass at a time uses it.
+// losing it is safe. One reconcile at a time uses it.
 type memory struct {
 	uid types.UID
 	// version is a resource version that is known to have the latest status, or "".
 	version string
 	savedAt time.Time
-	// restsUntil puts off the next pass over a resource with many pods.
+	// restsUntil puts off the next reconcile over a resource with many pods.
 	restsUntil     time.Time
 	events         events.Ledger
 	executorDryRun DryRun
@@ -36,7 +36,7 @@ type memories struct {
 	byName map[types.NamespacedName]*memory
 }
 
-func (m *memories) of(ref owner.Ref, found *stoker.Progress) *memory {
+func (m *memories) of(ref children.Owner, found *stoker.Progress) *memory {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if known := m.byName[ref.NamespacedName]; known != nil && known.uid == ref.UID {

@@ -1,4 +1,4 @@
-package pass
+package reconciler
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/report"
+	"github.com/stoker-operator/stoker/internal/events"
 )
 
 // stalledAfter is longer than a node takes to come up and pull an image.
@@ -21,7 +21,7 @@ var ordinaryWaits = []string{
 }
 
 // warnIfStalled gives a Warning for whatever has held a resource up for long, unless its last step was one for that reason.
-func warnIfStalled(out *report.Report) {
+func warnIfStalled(out *events.Report) {
 	ready := out.Condition(stoker.ConditionReady)
 	if ready.Status != metav1.ConditionFalse || slices.Contains(ordinaryWaits, ready.Reason) ||
 		out.Is(stoker.ConditionComplete) || out.Is(stoker.ConditionFailed) {
@@ -32,7 +32,7 @@ func warnIfStalled(out *report.Report) {
 		last = out.Timeline[len(out.Timeline)-1]
 	}
 	warned := last.Type == corev1.EventTypeWarning && (last.Reason == ready.Reason || last.Message == ready.Message)
-	if !warned && out.Due(last.Time.Add(stalledAfter)) && out.Due(ready.LastTransitionTime.Add(stalledAfter)) {
+	if !warned && out.DueOrRequeue(last.Time.Add(stalledAfter)) && out.DueOrRequeue(ready.LastTransitionTime.Add(stalledAfter)) {
 		out.Notify(corev1.EventTypeWarning, stoker.EventStalled, fmt.Sprint(last.Sequence, ready.Reason),
 			fmt.Sprintf("No progress for over %s (%s): %s", stalledAfter, ready.Reason, ready.Message))
 	}

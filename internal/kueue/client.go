@@ -17,8 +17,8 @@ import (
 	jobconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/crds"
-	"github.com/stoker-operator/stoker/internal/owner"
 )
 
 // +kubebuilder:rbac:groups=kueue.x-k8s.io,resources=workloads,verbs=get;list;watch;create;patch;delete
@@ -40,24 +40,24 @@ type Options struct {
 	SkipExecutorDryRun bool
 }
 
-// View reads Kueue's objects from caches.
-type View struct {
-	// Own has Stoker's Workloads, indexed by owner.Index, and Kueue's queues, flavors and priority classes.
+// Readers reads Kueue's objects from caches.
+type Readers struct {
+	// Own has Stoker's Workloads, indexed by children.OwnerIndex, and Kueue's queues, flavors and priority classes.
 	Own client.Reader
-	// Foreign has the metadata of the Workloads that Kueue's own integrations made, indexed by owner.Index.
+	// Foreign has the metadata of the Workloads that Kueue's own integrations made, indexed by children.OwnerIndex.
 	Foreign client.Reader
 
 	// unserved are those of supportingKinds whose CRD is missing.
 	unserved []string
-	// verdicts is nil in a view that no informer feeds.
+	// verdicts is nil in a readers that no informer feeds.
 	verdicts *verdicts
 }
 
-// Link is the operator's connection to Kueue's API.
-type Link struct {
+// Client is the operator's connection to Kueue's API.
+type Client struct {
 	Options
-	view   atomic.Pointer[View]
-	recent recentDryRuns
+	readers atomic.Pointer[Readers]
+	recent  recentDryRuns
 
 	mu          sync.Mutex
 	caches      *caches
@@ -76,37 +76,37 @@ type subscriber struct {
 
 type caches struct{ own, foreign cache.Cache }
 
-// NewLink returns a link that reads from the given view. With none, Kueue counts as not installed.
-func NewLink(options Options, view *View) *Link {
-	link := &Link{Options: options, recent: newRecentDryRuns()}
-	link.view.Store(view)
-	return link
+// NewClient returns a client that reads from the given readers. With none, Kueue counts as not installed.
+func NewClient(options Options, readers *Readers) *Client {
+	k := &Client{Options: options, recent: newRecentDryRuns()}
+	k.readers.Store(readers)
+	return k
 }
 
-// Connect returns a link that starts its caches as soon as the CRD of Workloads is there.
-func Connect(ctx context.Context, mgr manager.Manager, options Options, base cache.Options) (*Link, error) {
-	link := NewLink(options, nil)
-	link.unserved = slices.Clone(supportingKinds)
+// Connect returns a client that starts its caches as soon as the CRD of Workloads is there.
+func Connect(ctx context.Context, mgr manager.Manager, options Options, base cache.Options) (*Client, error) {
+	k := NewClient(options, nil)
+	k.unserved = slices.Clone(supportingKinds)
 	for _, kind := range supportingKinds {
-		if err := crds.WhenServed(mgr, func() error { return link.noteServed(kind) }, kueueapi.SchemeGroupVersion.WithKind(kind)); err != nil {
+		if err := crds.WhenServed(mgr, func() error { return k.noteServed(kind) }, kueueapi.SchemeGroupVersion.WithKind(kind)); err != nil {
 			return nil, err
 		}
 	}
-	return link, crds.WhenServed(mgr, func() error { return link.start(ctx, mgr, base) }, workloadKind)
+	return k, crds.WhenServed(mgr, func() error { return k.start(ctx, mgr, base) }, workloadKind)
 }
 
-func (l *Link) noteServed(kind string) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.unserved = slices.DeleteFunc(slices.Clone(l.unserved), func(other string) bool { return other == kind })
-	if view := l.view.Load(); view != nil {
-		l.view.Store(&View{Own: view.Own, Foreign: view.Foreign, unserved: l.unserved, verdicts: view.verdicts})
+func (k *Client) noteServed(kind string) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.unserved = slices.DeleteFunc(slices.Clone(k.unserved), func(other string) bool { return other == kind })
+	if readers := k.readers.Load(); readers != nil {
+		k.readers.Store(&Readers{Own: readers.Own, Foreign: readers.Foreign, unserved: k.unserved, verdicts: readers.verdicts})
 	}
-	return l.callSubscribers()
+	return k.callSubscribers()
 }
 
-func (l *Link) start(ctx context.Context, mgr manager.Manager, base cache.Options) error {
-	own, err := workloadCache(ctx, mgr, base, stoker.OwnerKindLabel, &kueueapi.Workload{}, owner.IndexValues)
+func (k *Client) start(ctx context.Context, mgr manager.Manager, base cache.Options) error {
+	own, err := workloadCache(ctx, mgr, base, stoker.OwnerKindLabel, &kueueapi.Workload{}, children.OwnerIndexValues)
 	if err != nil {
 		return err
 	}
@@ -117,28 +117,28 @@ func (l *Link) start(ctx context.Context, mgr manager.Manager, base cache.Option
 	if err != nil {
 		return err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.caches = &caches{own: own, foreign: foreign}
-	l.view.Store(&View{Own: own, Foreign: foreign, unserved: l.unserved, verdicts: newVerdicts()})
-	return l.callSubscribers()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.caches = &caches{own: own, foreign: foreign}
+	k.readers.Store(&Readers{Own: own, Foreign: foreign, unserved: k.unserved, verdicts: newVerdicts()})
+	return k.callSubscribers()
 }
 
 // subscribe calls watch once the caches exist and the kind is served.
-func (l *Link) subscribe(kind string, watch func(*caches) error) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.subscribers = append(l.subscribers, subscriber{kind: kind, watch: watch})
-	return l.callSubscribers()
+func (k *Client) subscribe(kind string, watch func(*caches) error) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.subscribers = append(k.subscribers, subscriber{kind: kind, watch: watch})
+	return k.callSubscribers()
 }
 
 // callSubscribers calls those whose wait is over. The caller holds the lock.
-func (l *Link) callSubscribers() error {
+func (k *Client) callSubscribers() error {
 	var errs []error
-	l.subscribers = slices.DeleteFunc(l.subscribers, func(s subscriber) bool {
-		due := l.caches != nil && !slices.Contains(l.unserved, s.kind)
+	k.subscribers = slices.DeleteFunc(k.subscribers, func(s subscriber) bool {
+		due := k.caches != nil && !slices.Contains(k.unserved, s.kind)
 		if due {
-			errs = append(errs, s.watch(l.caches))
+			errs = append(errs, s.watch(k.caches))
 		}
 		return due
 	})
@@ -160,7 +160,7 @@ func workloadCache(ctx context.Context, mgr manager.Manager, options cache.Optio
 	if err != nil {
 		return nil, fmt.Errorf("making the Workload cache: %w", err)
 	}
-	if err := made.IndexField(ctx, workload, owner.Index, index); err != nil {
+	if err := made.IndexField(ctx, workload, children.OwnerIndex, index); err != nil {
 		return nil, fmt.Errorf("indexing Workloads: %w", err)
 	}
 	return made, mgr.Add(managedCache{made})
@@ -177,7 +177,7 @@ func workloadMetadata() *metav1.PartialObjectMetadata {
 	return metadata
 }
 
-// ForeignIndexValues computes owner.Index for Workloads that lack Stoker's labels.
+// ForeignIndexValues computes children.OwnerIndex for Workloads that lack Stoker's labels.
 func ForeignIndexValues(workload client.Object) []string {
 	if controller := metav1.GetControllerOfNoCopy(workload); controller != nil {
 		return []string{controller.Kind + "/" + controller.Name}

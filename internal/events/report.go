@@ -1,6 +1,4 @@
-// Package report collects what one pass has to say: conditions and steps for status, events that are
-// not steps, and the time at which the next pass is due. It makes no requests.
-package report
+package events
 
 import (
 	"slices"
@@ -12,26 +10,25 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/events"
 )
 
 // MaxMessage bounds, in bytes, every message in status and events.
 const MaxMessage = 1024
 
-// Report writes into the status of the pass's own copy of a resource.
+// Report writes into the status of the reconcile's own copy of a resource.
 type Report struct {
 	*stoker.Progress
-	// Now is the pass's one reading of the clock.
+	// Now is the reconcile's one reading of the clock.
 	Now time.Time
 	// Redact, if set, hides the resource's secrets in a message.
 	Redact func(string) string
 
-	notices []events.Notice
+	notices []Notice
 	wake    time.Time
 }
 
-// New starts a report on the given status.
-func New(progress *stoker.Progress, now time.Time) *Report {
+// NewReport starts a report on the given status.
+func NewReport(progress *stoker.Progress, now time.Time) *Report {
 	return &Report{Progress: progress, Now: now}
 }
 
@@ -124,31 +121,31 @@ func (r *Report) Amend(reason, message string) {
 	}
 }
 
-// Notify asks for an Event that is not a step. Passes may repeat it: one occurrence gives one Event.
+// Notify asks for an Event that is not a step. Reconciles may repeat it: one occurrence gives one Event.
 func (r *Report) Notify(eventType, reason, occurrence, message string) {
-	r.notices = append(r.notices, events.Notice{
+	r.notices = append(r.notices, Notice{
 		Type: eventType, Reason: reason, Occurrence: occurrence, Message: r.Clean(message),
 	})
 }
 
 // Notices returns what Notify was given.
-func (r *Report) Notices() []events.Notice { return r.notices }
+func (r *Report) Notices() []Notice { return r.notices }
 
-// Due reports whether a deadline has passed. If it has not, the next pass comes no later than that.
-func (r *Report) Due(deadline time.Time) bool {
+// DueOrRequeue reports whether a deadline has passed. If it has not, the next reconcile comes no later than that.
+func (r *Report) DueOrRequeue(deadline time.Time) bool {
 	if !deadline.After(r.Now) {
 		return true
 	}
-	r.WakeAt(deadline)
+	r.RequeueAt(deadline)
 	return false
 }
 
-// WakeAt asks for a pass at that time at the latest.
-func (r *Report) WakeAt(at time.Time) {
+// RequeueAt asks for a reconcile at that time at the latest.
+func (r *Report) RequeueAt(at time.Time) {
 	if !at.IsZero() && (r.wake.IsZero() || at.Before(r.wake)) {
 		r.wake = at
 	}
 }
 
-// Wake returns the earliest time that was asked for, or the zero time.
-func (r *Report) Wake() time.Time { return r.wake }
+// RequeueTime returns the earliest time that was asked for, or the zero time.
+func (r *Report) RequeueTime() time.Time { return r.wake }

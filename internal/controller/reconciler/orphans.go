@@ -1,4 +1,4 @@
-package pass
+package reconciler
 
 import (
 	"context"
@@ -14,15 +14,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/events"
-	"github.com/stoker-operator/stoker/internal/owner"
 	"github.com/stoker-operator/stoker/internal/pods"
-	"github.com/stoker-operator/stoker/internal/report"
 )
 
 // clearLeftovers cleans up after every resource that had this name, except the current one. Resources
 // carry no finalizer, so this is all that frees a deleted one's quota and its driver's finalizer.
-func (l *Loop[T]) clearLeftovers(ctx context.Context, current owner.Ref, all family) (time.Time, error) {
+func (r *Reconciler[T]) clearLeftovers(ctx context.Context, current children.Owner, all family) (time.Time, error) {
 	owners := sets.New[types.UID]()
 	for i := range all.pods {
 		// Only what needs us: the garbage collector sees to the rest.
@@ -33,7 +32,7 @@ func (l *Loop[T]) clearLeftovers(ctx context.Context, current owner.Ref, all fam
 	for i := range all.workloads {
 		owners.Insert(types.UID(all.workloads[i].Labels[stoker.OwnerUIDLabel]))
 	}
-	foreign, err := l.env.Kueue.ForeignOwners(ctx, current)
+	foreign, err := r.env.Kueue.ForeignOwners(ctx, current)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -42,29 +41,29 @@ func (l *Loop[T]) clearLeftovers(ctx context.Context, current owner.Ref, all fam
 	}
 
 	live := &metav1.PartialObjectMetadata{}
-	live.SetGroupVersionKind(l.kind.GVK)
-	if err := l.env.Live.Get(ctx, current.NamespacedName, live); client.IgnoreNotFound(err) != nil {
-		return time.Time{}, fmt.Errorf("reading the %s: %w", l.kind.GVK.Kind, err)
+	live.SetGroupVersionKind(r.kind.GVK)
+	if err := r.env.APIReader.Get(ctx, current.NamespacedName, live); client.IgnoreNotFound(err) != nil {
+		return time.Time{}, fmt.Errorf("reading the %s: %w", r.kind.GVK.Kind, err)
 	}
-	out := report.New(&stoker.Progress{}, l.env.Clock.Now())
+	out := events.NewReport(&stoker.Progress{}, r.env.Clock.Now())
 	for _, uid := range sets.List(owners) {
 		if uid == live.UID && (live.DeletionTimestamp == nil || slices.Contains(live.Finalizers, metav1.FinalizerOrphanDependents)) {
-			continue // The cache lags, or the garbage collector is about to orphan the pods. Either wakes us again.
+			continue // The cache lags, or the garbage collector is about to orphan the pods. Either triggers another reconcile.
 		}
 		gone := current
 		gone.UID = uid
-		wake, err := l.clearAfter(ctx, gone, all, out.Now)
+		wake, err := r.clearAfter(ctx, gone, all, out.Now)
 		if err != nil {
 			return time.Time{}, err
 		}
-		out.WakeAt(wake)
+		out.RequeueAt(wake)
 	}
-	return out.Wake(), nil
+	return out.RequeueTime(), nil
 }
 
-func (l *Loop[T]) clearAfter(ctx context.Context, gone owner.Ref, all family, now time.Time) (time.Time, error) {
-	out := report.New(&stoker.Progress{}, now)
-	p, err := l.open(ctx, l.env.Client, gone, out, new(int32), all)
+func (r *Reconciler[T]) clearAfter(ctx context.Context, gone children.Owner, all family, now time.Time) (time.Time, error) {
+	out := events.NewReport(&stoker.Progress{}, now)
+	p, err := r.open(ctx, r.env.Client, gone, out, new(int32), all)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -75,28 +74,28 @@ func (l *Loop[T]) clearAfter(ctx context.Context, gone owner.Ref, all family, no
 		}
 	}
 	for _, pod := range p.Pods.All() {
-		if err := p.Pods.LetGo(ctx, pod); err != nil {
+		if err := p.Pods.RemoveFinalizer(ctx, pod); err != nil {
 			return time.Time{}, err
 		}
 	}
 	if err := stopLeftovers(ctx, p); err != nil {
 		return time.Time{}, err
 	}
-	err = errors.Join(p.Pods.ShortenGrace(ctx), p.Claim.Abandon(ctx), p.Pods.ReportRefusal(false))
-	return out.Wake(), errors.Join(err, l.env.Events.Notify(ctx, gone, out.Notices(), &events.Ledger{}, now))
+	err = errors.Join(p.Pods.ShortenGrace(ctx), p.Workloads.Abandon(ctx), p.Pods.ReportRefusal(false))
+	return out.RequeueTime(), errors.Join(err, r.env.Events.Notify(ctx, gone, out.Notices(), &events.Ledger{}, now))
 }
 
 // stopLeftovers deletes the pods that go with their resource, and the orphaned ones that have lost their quota.
-func stopLeftovers(ctx context.Context, p *Pass) error {
+func stopLeftovers(ctx context.Context, p *Context) error {
 	// The pods that go anyway are deleted even if a Workload cannot be read.
-	withoutQuota, err := p.Claim.PodsWithoutQuota(ctx)
+	withoutQuota, err := p.Workloads.PodsWithoutQuota(ctx)
 	stop := sets.New(doomed(p.Owner, p.Pods)...).Insert(withoutQuota...)
 	return errors.Join(err, p.Pods.Delete(ctx, p.Pods.Where(stop.Has)...))
 }
 
 // doomed returns the pods that the garbage collector would delete, one level of ownership at a time.
 // Deleting them at once frees the quota sooner. A driver that was orphaned is spared, with its executors.
-func doomed(gone owner.Ref, set *pods.Set) []*corev1.Pod {
+func doomed(gone children.Owner, set *pods.Set) []*corev1.Pod {
 	orphans := sets.New[types.UID]()
 	for _, pod := range set.All() {
 		if len(pod.OwnerReferences) == 0 {

@@ -1,4 +1,4 @@
-package owner
+package children
 
 import (
 	"context"
@@ -9,17 +9,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// Wake maps a child's events to its owner, if that is of the given kind. It goes by labels, so it also
+// EnqueueOwner maps a child's events to its owner, if that is of the given kind. It goes by labels, so it also
 // serves pods that are owned through a driver or a StatefulSet, and children whose owner is gone.
-func Wake(kind string) handler.EventHandler {
+func EnqueueOwner(kind string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, child client.Object) []reconcile.Request {
-		return Requests(kind, child)
+		return OwnerRequests(kind, child)
 	})
 }
 
-// Requests returns the request for a child's owner, if that is of the given kind.
-func Requests(kind string, child client.Object) []reconcile.Request {
-	ownerKind, name := Named(child)
+// OwnerRequests returns the request for a child's owner, if that is of the given kind.
+func OwnerRequests(kind string, child client.Object) []reconcile.Request {
+	ownerKind, name := OwnerName(child)
 	if ownerKind != kind || name == "" {
 		return nil
 	}

@@ -16,12 +16,12 @@ const notReadyMessage = "Too few pods are ready"
 
 // ReportReady keeps the base Workload's PodsReady true to whether the job can make progress, since Kueue evicts the
 // whole job when it stays false. That takes the leader, without which nothing runs, and one pod of each set.
-func (c *Claim) ReportReady(ctx context.Context, leaderReady bool) error {
-	if !c.running() {
+func (w *Workloads) ReportReady(ctx context.Context, leaderReady bool) error {
+	if !w.running() {
 		return nil
 	}
-	return c.setPodsReady(ctx, c.base, leaderReady && !slices.ContainsFunc(c.base.Spec.PodSets, func(set kueueapi.PodSet) bool {
-		return stalled(c.Pods.WithRole(string(set.Name)))
+	return w.setPodsReady(ctx, w.base, leaderReady && !slices.ContainsFunc(w.base.Spec.PodSets, func(set kueueapi.PodSet) bool {
+		return stalled(w.Pods.WithRole(string(set.Name)))
 	}))
 }
 
@@ -47,10 +47,10 @@ func exited(pod *corev1.Pod) bool {
 }
 
 // running reports whether the informer shows a base Workload that pods may run on.
-func (c *Claim) running() bool { return c.base != nil && !c.uncached && runnable(c.base) }
+func (w *Workloads) running() bool { return w.base != nil && !w.uncached && runnable(w.base) }
 
 // setPodsReady uses the reasons that Kueue's start and recovery timeouts key on.
-func (c *Claim) setPodsReady(ctx context.Context, workload *kueueapi.Workload, ready bool) error {
+func (w *Workloads) setPodsReady(ctx context.Context, workload *kueueapi.Workload, ready bool) error {
 	before := condition(workload, kueueapi.WorkloadPodsReady)
 	status, reason, message := metav1.ConditionTrue, kueueapi.WorkloadStarted, "Enough pods are ready"
 	switch {
@@ -64,16 +64,16 @@ func (c *Claim) setPodsReady(ctx context.Context, workload *kueueapi.Workload, r
 	if before.Status == status {
 		return nil
 	}
-	written, err := c.patchStatus(ctx, workload, func(workload *kueueapi.Workload) {
-		c.setCondition(workload, kueueapi.WorkloadPodsReady, status, reason, message)
+	written, err := w.patchStatus(ctx, workload, func(workload *kueueapi.Workload) {
+		w.setCondition(workload, kueueapi.WorkloadPodsReady, status, reason, message)
 	})
-	// A later write in this pass would conflict with this one if it started from the cached version.
+	// A later write in this reconcile would conflict with this one if it started from the cached version.
 	switch {
 	case err != nil:
-	case workload == c.base:
-		c.base = written
+	case workload == w.base:
+		w.base = written
 	default:
-		c.bursts[podUID(workload)] = written
+		w.bursts[podUID(workload)] = written
 	}
 	return err
 }

@@ -1,10 +1,10 @@
-// Package pass is the reconcile loop that every queued kind runs in. A pass reads a resource and its
+// Package pass is the reconcile loop that every queued kind runs in. A reconcile reads a resource and its
 // children, lets the kind's Step decide and act, saves status once if it changed, under an optimistic
-// lock, and then publishes events. Saving status wakes the next pass, so a Step that must not act
+// lock, and then publishes events. Saving status triggers the next reconcile, so a Step that must not act
 // before a decision is durable records the decision and returns.
 //
 // The loop also cleans up after resources that are gone, so a Step only ever sees a live one.
-package pass
+package reconciler
 
 import (
 	"context"
@@ -19,23 +19,21 @@ import (
 	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/kueue"
-	"github.com/stoker-operator/stoker/internal/owner"
 	"github.com/stoker-operator/stoker/internal/pods"
-	"github.com/stoker-operator/stoker/internal/report"
 	"github.com/stoker-operator/stoker/internal/scope"
 	"github.com/stoker-operator/stoker/internal/suspend"
 )
 
 // Env is what all kinds share.
 type Env struct {
-	// Client reads from the cache, and Live from the API server.
-	Client client.Client
-	Live   client.Reader
-	Kueue  *kueue.Link
-	Events *events.Publisher
-	Clock  clock.PassiveClock
-	Scope  scope.Scope
-	Pods   pods.Options
+	// Client reads from the cache, and APIReader from the API server.
+	Client    client.Client
+	APIReader client.Reader
+	Kueue     *kueue.Client
+	Events    *events.Publisher
+	Clock     clock.PassiveClock
+	Scope     scope.Scope
+	Pods      pods.Options
 }
 
 // Kind describes a kind to the loop.
@@ -55,23 +53,23 @@ type Kind[T client.Object] struct {
 	// LacksExecutors, if set, reports whether a resource runs without executors. A ResourceQuota may be why.
 	LacksExecutors func(T) bool
 	// Step moves the resource on. It changes the status of its own copy, which is saved even if it fails.
-	Step func(context.Context, *Pass, T) error
+	Step func(context.Context, *Context, T) error
 }
 
-// Pass is what a Step works with.
-type Pass struct {
-	Owner owner.Ref
-	// Client reads from the cache. Its writes fail if the pass turns out to have read an outdated status.
-	Client   client.Client
-	Live     client.Reader
-	Report   *report.Report
-	Pods     *pods.Set
-	Claim    *kueue.Claim
-	Hold     suspend.Hold
-	Children children.Family
+// Context is what a Step works with.
+type Context struct {
+	Owner children.Owner
+	// Client reads from the cache. Its writes fail if the reconcile turns out to have read an outdated status.
+	Client    client.Client
+	APIReader client.Reader
+	Report    *events.Report
+	Pods      *pods.Set
+	Workloads *kueue.Workloads
+	Hold      suspend.Hold
+	Children  children.Set
 	// LastSave is when this process last saved the status, or the zero time.
 	LastSave time.Time
-	// ExecutorDryRun outlasts the pass, but not the process.
+	// ExecutorDryRun outlasts the reconcile, but not the process.
 	ExecutorDryRun *DryRun
 }
 

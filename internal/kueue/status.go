@@ -14,65 +14,65 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 )
 
-// mirror moves status.kueue along with the base Workload, adding a step for each move.
-// A pass may find several moves at once; then it adds them all, in order.
-func (c *Claim) mirror() {
-	workload := c.base
-	if !c.open() {
-		c.enqueued(workload)
+// syncStatus moves status.kueue along with the base Workload, adding a step for each move.
+// A reconcile may find several moves at once; then it adds them all, in order.
+func (w *Workloads) syncStatus() {
+	workload := w.base
+	if !w.baseInStatus() {
+		w.recordEnqueued(workload)
 	}
 	if over(workload) {
 		return
 	}
-	status := c.Report.Kueue
+	status := w.Report.Kueue
 	moved := status.LocalQueue != string(workload.Spec.QueueName)
 	back := status.State == stoker.WorkloadEvicted && inQueue(workload)
 	switch {
-	case back && reserved(workload) && !c.yielded(workload):
+	case back && reserved(workload) && !w.yielded(workload):
 		// An eviction can end with the quota never given back: Kueue's scheduler may preempt a Workload
 		// before it has written the admission, which then erases the eviction, or spec.active may flip twice.
-		c.pending(workload)
+		w.recordPending(workload)
 	case back, status.State == stoker.WorkloadPending && moved:
-		c.enqueued(workload)
+		w.recordEnqueued(workload)
 	}
-	status = c.Report.Kueue
+	status = w.Report.Kueue
 	if status.State == stoker.WorkloadPending && admitted(workload) {
-		c.admitted(workload)
+		w.recordAdmitted(workload)
 	}
-	installedSince := c.Report.Condition(stoker.ConditionAdmitted).Reason == stoker.ReasonKueueNotInstalled && len(c.view.unserved) == 0
+	installedSince := w.Report.Condition(stoker.ConditionAdmitted).Reason == stoker.ReasonKueueNotInstalled && len(w.readers.unserved) == 0
 	if status.State == stoker.WorkloadAdmitted && installedSince {
-		c.Report.Set(stoker.ConditionAdmitted, true, stoker.ReasonAdmitted, fmt.Sprintf("Admitted by ClusterQueue %s.", status.ClusterQueue))
+		w.Report.Set(stoker.ConditionAdmitted, true, stoker.ReasonAdmitted, fmt.Sprintf("Admitted by ClusterQueue %s.", status.ClusterQueue))
 	}
 	if status.State != stoker.WorkloadEvicted && (revoked(workload) || (status.State == stoker.WorkloadAdmitted && !admitted(workload))) {
-		c.evicted(workload)
+		w.recordEvicted(workload)
 	}
 }
 
-func (c *Claim) enqueued(workload *kueueapi.Workload) {
-	c.pending(workload)
-	c.Report.Normal(stoker.EventAdmissionPending, pendingMessage(workload))
+func (w *Workloads) recordEnqueued(workload *kueueapi.Workload) {
+	w.recordPending(workload)
+	w.Report.Normal(stoker.EventAdmissionPending, pendingMessage(workload))
 }
 
-func (c *Claim) pending(workload *kueueapi.Workload) {
-	before := ptr.Deref(c.Report.Kueue, stoker.KueueStatus{})
+func (w *Workloads) recordPending(workload *kueueapi.Workload) {
+	before := ptr.Deref(w.Report.Kueue, stoker.KueueStatus{})
 	since := workload.CreationTimestamp
 	if before.WorkloadUID == workload.UID {
-		since = c.Report.Stamp()
+		since = w.Report.Stamp()
 	}
-	c.Report.Kueue = &stoker.KueueStatus{
+	w.Report.Kueue = &stoker.KueueStatus{
 		Workload: workload.Name, WorkloadUID: workload.UID, State: stoker.WorkloadPending,
 		LocalQueue: string(workload.Spec.QueueName), Requests: Requests(workload), QueuedTime: &since,
 		Evictions: before.Evictions, LastEvictionReason: before.LastEvictionReason,
 	}
-	c.Report.Set(stoker.ConditionAdmitted, false, stoker.ReasonWaitingForQuota, pendingMessage(workload))
+	w.Report.Set(stoker.ConditionAdmitted, false, stoker.ReasonWaitingForQuota, pendingMessage(workload))
 }
 
 func pendingMessage(workload *kueueapi.Workload) string {
 	return fmt.Sprintf("Waiting in LocalQueue %s: Workload %s requests %s.", workload.Spec.QueueName, workload.Name, describeRequest(workload))
 }
 
-func (c *Claim) admitted(workload *kueueapi.Workload) {
-	status, admission := c.Report.Kueue, workload.Status.Admission
+func (w *Workloads) recordAdmitted(workload *kueueapi.Workload) {
+	status, admission := w.Report.Kueue, workload.Status.Admission
 	at := condition(workload, kueueapi.WorkloadAdmitted).LastTransitionTime
 	flavors := sets.New[string]()
 	for i := range admission.PodSetAssignments {
@@ -87,8 +87,8 @@ func (c *Claim) admitted(workload *kueueapi.Workload) {
 		noun += "s"
 	}
 	message := fmt.Sprintf("Admitted by ClusterQueue %s on %s %s after waiting %s.", status.ClusterQueue, noun, strings.Join(status.Flavors, ", "), waited)
-	c.Report.Set(stoker.ConditionAdmitted, true, stoker.ReasonAdmitted, message)
-	c.Report.Normal(stoker.EventAdmitted, message)
+	w.Report.Set(stoker.ConditionAdmitted, true, stoker.ReasonAdmitted, message)
+	w.Report.Normal(stoker.EventAdmitted, message)
 }
 
 func flavorNames(assignment *kueueapi.PodSetAssignment) []string {
@@ -99,29 +99,29 @@ func flavorNames(assignment *kueueapi.PodSetAssignment) []string {
 	return slices.Compact(names)
 }
 
-func (c *Claim) evicted(workload *kueueapi.Workload) {
-	status, cause := c.Report.Kueue, revocation(workload, c.Report.Now)
+func (w *Workloads) recordEvicted(workload *kueueapi.Workload) {
+	status, cause := w.Report.Kueue, revocation(workload, w.Report.Now)
 	status.State, status.LastEvictionReason = stoker.WorkloadEvicted, cause.Reason
 	status.Evictions++
 	status.AdmittedTime, status.Grants, status.BurstBackoff = nil, nil, nil
 	message := fmt.Sprintf("Kueue evicted Workload %s (%s): %s", workload.Name, cause.Reason, cause.Message)
-	c.Report.Set(stoker.ConditionAdmitted, false, stoker.ReasonEvicted, message)
-	c.Report.Drop(stoker.ConditionBurstReclaimable)
-	c.Report.Warning(stoker.EventEvicted, message)
+	w.Report.Set(stoker.ConditionAdmitted, false, stoker.ReasonEvicted, message)
+	w.Report.Drop(stoker.ConditionBurstReclaimable)
+	w.Report.Warning(stoker.EventEvicted, message)
 }
 
-// closed records that the base Workload holds no quota and no place in the queue any more.
-func (c *Claim) closed(state stoker.WorkloadState) {
-	c.base = nil
-	if !c.open() {
+// recordClosed records that the base Workload holds no quota and no place in the queue any more.
+func (w *Workloads) recordClosed(state stoker.WorkloadState) {
+	w.base = nil
+	if !w.baseInStatus() {
 		return
 	}
-	status := c.Report.Kueue
+	status := w.Report.Kueue
 	status.State, status.Grants, status.BurstBackoff = state, nil, nil
 	verb := "deleted"
 	if state == stoker.WorkloadFinished {
 		verb = "finished"
 	}
-	c.Report.Set(stoker.ConditionAdmitted, false, stoker.ReasonQuotaReleased, fmt.Sprintf("Workload %s was %s, and holds no quota.", status.Workload, verb))
-	c.Report.Drop(stoker.ConditionBurstReclaimable)
+	w.Report.Set(stoker.ConditionAdmitted, false, stoker.ReasonQuotaReleased, fmt.Sprintf("Workload %s was %s, and holds no quota.", status.Workload, verb))
+	w.Report.Drop(stoker.ConditionBurstReclaimable)
 }
