@@ -39,6 +39,6 @@ func requestsNothing(container corev1.Container) bool {
 	return len(container.Resources.Requests)+len(container.Resources.Claims)+len(container.Ports) == 0
 }
 
-// MayCreate reports whether Place and Gate can be relied on in this pass: the resource needs no quota, or its
-// base Workload is admitted. A caller that creates pods in a later pass than Admit must ask first.
-func (c *Claim) MayCreate() bool { return !c.Queued() || c.running() }
+// MayCreate reports whether Place and Gate can be relied on in this reconcile: the resource needs no quota, or its
+// base Workload is admitted. A caller that creates pods in a later reconcile than Admit must ask first.
+func (w *Workloads) MayCreate() bool { return !w.Queued() || w.running() }
