@@ -111,6 +111,10 @@ type KueueStatus struct {
 	// LastEvictionReason is Kueue's reason for the latest eviction.
 	// +optional
 	LastEvictionReason string `json:"lastEvictionReason,omitempty"`
+	// PodsGatedTwice is true while the Workload is being given up, because Kueue's pod integration gates its pods too.
+	// +optional
+	PodsGatedTwice bool `json:"podsGatedTwice,omitempty"`
+
 	// Grants counts the executors or workers by the quota that they run on.
 	// +optional
 	Grants *Grants `json:"grants,omitempty"`

@@ -6843,6 +6843,10 @@ spec:
                     description: LocalQueue is the queue that the Workload was put
                       in.
                     type: string
+                  podsGatedTwice:
+                    description: PodsGatedTwice is true while the Workload is being
+                      given up, because Kueue's pod integration gates its pods too.
+                    type: boolean
                   queuedTime:
                     description: QueuedTime is when the Workload last entered the
                       queue.

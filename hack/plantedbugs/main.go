@@ -29,12 +29,12 @@ type bug struct {
 var bugs = []bug{
 	{1, "An executor takes a slot that is too small for it", "kueue", "holds", "return true"},
 	{1, "Pods are born without a gate", "kueue", "Gate", "return"},
-	{2, "Quota is given back while the pods still run", "pods", "AllQuiet", "return true, nil"},
-	{3, "A driver whose status write was lost is not adopted", "controller/sparkapplication", "adoptDriver", "return false"},
+	{2, "Quota is given back while the pods still run", "pods", "AllFreedQuota", "return true, nil"},
+	{3, "A driver whose status write was lost is not adopted", "controller/sparkapplication", "unrecordedDriver", "return nil"},
 	{5, "A Workload that the cache lacks is taken for gone", "kueue", "lookUp", "return nil"},
 	{6, "An event's name differs from try to try", "events", "create", "event.Name += fmt.Sprint(time.Now().UnixNano())"},
 	{9, "A driver without executors is Ready", "controller/driver", "Trouble", "return nil, nil"},
-	{9, "A job that stands still gives no Warning", "controller/pass", "warnIfStalled", "return"},
+	{9, "A job that stands still gives no Warning", "controller/reconciler", "warnIfStalled", "return"},
 	{10, "A pod that Kueue fails is taken for a crash", "pods", "FailedByKueue", `return ""`},
 }
 

@@ -33,6 +33,9 @@ const DigestAnnotation = stoker.Prefix + "digest"
 // ErrNameTaken means that an object of the wanted name belongs to somebody else.
 var ErrNameTaken = errors.New("already exists and belongs to something else")
 
+// ErrAwaitsCollection means that an object of the wanted name is about to go.
+var ErrAwaitsCollection = errors.New("it belongs to a deleted resource with the same name, and is waiting for garbage collection")
+
 // Metadata returns the empty object that stands for a cached kind.
 func Metadata(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
 	object := &metav1.PartialObjectMetadata{}
@@ -116,13 +119,13 @@ func (s Set) keepOrReplace(ctx context.Context, wanted, existing client.Object, 
 	return s.Client.Create(ctx, wanted)
 }
 
-// CheckOwner returns ErrNameTaken for an object that is somebody else's, and another error for one that is about to go.
+// CheckOwner returns ErrNameTaken for an object that is somebody else's, and ErrAwaitsCollection for one that is about to go.
 func (s Set) CheckOwner(existing metav1.Object) error {
 	switch controller := metav1.GetControllerOfNoCopy(existing); {
 	case s.Owner.Controls(existing):
 		return nil
 	case controller != nil && controller.Kind == s.Owner.Kind.Kind && controller.Name == s.Owner.Name:
-		return errors.New("the garbage collector has not yet removed that of a deleted resource with the same name")
+		return ErrAwaitsCollection
 	default:
 		return ErrNameTaken
 	}

@@ -3,6 +3,7 @@ package events
 import (
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +31,12 @@ type Report struct {
 // NewReport starts a report on the given status.
 func NewReport(progress *stoker.Progress, now time.Time) *Report {
 	return &Report{Progress: progress, Now: now}
+}
+
+// RedactWith sets Redact. Finding the secrets means scanning the whole spec, so that is done once, and only if there is a message.
+func (r *Report) RedactWith(newRedactor func() func(string) string) {
+	redactor := sync.OnceValue(newRedactor)
+	r.Redact = func(text string) string { return redactor()(text) }
 }
 
 // Stamp is Now as status stores it.

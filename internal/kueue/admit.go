@@ -15,6 +15,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
+	"github.com/stoker-operator/stoker/internal/events"
 )
 
 // Request is what a resource needs in order to start.
@@ -25,12 +26,12 @@ type Request struct {
 }
 
 // Admit asks for quota, and reports whether pods may start: because the base Workload is admitted, or
-// because the resource needs none. Otherwise the Admitted and Ready conditions say why not.
+// because the resource needs none. Otherwise the results say why not.
 // Call it only while the resource has no pod; it keeps a waiting Workload in step with the request.
 // It tries the pods in a dry run, and returns a *dryrun.Error if that fails.
 func (w *Workloads) Admit(ctx context.Context, request Request) (bool, error) {
 	if w.Queued() && w.readers != nil && (w.base == nil || over(w.base)) {
-		if released, err := w.Release(ctx); err != nil || !released {
+		if released, err := w.deleteBase(ctx); err != nil || !released {
 			return false, err
 		}
 	}
@@ -60,7 +61,7 @@ func (w *Workloads) Admit(ctx context.Context, request Request) (bool, error) {
 		}
 		return w.confirmSize(ctx, samples, hash)
 	}
-	if _, err := w.Yield(ctx); err != nil {
+	if _, err := w.requeue(ctx); err != nil {
 		return false, err
 	}
 	return false, w.explainWait(ctx)
@@ -101,19 +102,20 @@ func (w *Workloads) create(ctx context.Context, workload *kueueapi.Workload) err
 	switch {
 	case err == nil:
 		w.base, w.uncached = workload, true
-		w.recordEnqueued(workload)
-		w.repeatInReady()
+		events.Log(ctx, "Created a Workload", workload)
+		w.recordPending(workload, Enqueued)
+		w.foundPending(stoker.ReasonWaitingForQuota, "")
 		return nil
 	case apierrors.IsAlreadyExists(err):
 		// Either the informer is about to deliver it, or its predecessor is about to go. Both trigger a reconcile.
-		w.Report.NotReady(stoker.ReasonWaitingForQuota, fmt.Sprintf("Waiting for Workload %s.", workload.Name))
+		w.found(NotInQueue, stoker.ReasonWaitingForQuota, fmt.Sprintf("Waiting for Workload %s.", workload.Name))
 		return w.confirm(ctx)
 	case apierror.KindGone(err):
 		// The informers stay silent about a CRD that comes back.
 		w.probeAgain(stoker.ReasonKueueNotInstalled)
 		return w.block(ctx, notInstalled(workloadKind.Kind))
 	case apierror.Refused(err):
-		w.wait(stoker.ReasonWorkloadRefused, fmt.Sprintf("The API server refused Workload %s: %v", workload.Name, err))
+		w.found(NotInQueue, stoker.ReasonWorkloadRefused, fmt.Sprintf("The API server refused Workload %s: %v", workload.Name, err))
 	}
 	return w.failed("creating", workload.Name, err)
 }
@@ -122,7 +124,7 @@ func (w *Workloads) create(ctx context.Context, workload *kueueapi.Workload) err
 // freezes the spec, so then the Workload goes, and the next reconcile makes another.
 func (w *Workloads) update(ctx context.Context, wanted *kueueapi.Workload) error {
 	if revoked(w.base) && reserved(w.base) {
-		_, err := w.Yield(ctx)
+		_, err := w.requeue(ctx)
 		return err
 	}
 	// Kueue lets nobody add an admission gate to an existing Workload.
@@ -142,17 +144,6 @@ func (w *Workloads) update(ctx context.Context, wanted *kueueapi.Workload) error
 			return w.failed("updating", changed.Name, err)
 		}
 	}
-	_, err := w.Release(ctx)
+	_, err := w.deleteBase(ctx)
 	return err
-}
-
-// wait says why the resource has no quota.
-func (w *Workloads) wait(reason, message string) {
-	w.Report.Set(stoker.ConditionAdmitted, false, reason, message)
-	w.repeatInReady()
-}
-
-func (w *Workloads) repeatInReady() {
-	why := w.Report.Condition(stoker.ConditionAdmitted)
-	w.Report.NotReady(why.Reason, why.Message)
 }

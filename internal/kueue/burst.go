@@ -16,6 +16,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
+	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/limits"
 	"github.com/stoker-operator/stoker/internal/pods"
 )
@@ -52,7 +53,7 @@ func (w *Workloads) BurstsStarved() bool {
 	return w.running() && !w.mayBurst()
 }
 
-func (w *Workloads) grantBursts(ctx context.Context, set string, onFloor sets.Set[types.UID], mayGrow bool) error {
+func (w *Workloads) grantBursts(ctx context.Context, set string, onFloor sets.Set[types.UID], mayGrow bool, stop PodsToStop) error {
 	var errs []error
 	var unserved []*corev1.Pod
 	pending := map[string]int{}
@@ -63,14 +64,14 @@ func (w *Workloads) grantBursts(ctx context.Context, set string, onFloor sets.Se
 		case burst == nil && pods.AwaitsQuota(pod):
 			unserved = append(unserved, pod)
 		case burst == nil:
-			errs = append(errs, w.stopIfUncovered(ctx, pod))
+			errs = append(errs, w.stopIfUncovered(ctx, pod, stop))
 		case revoked(burst) || over(burst) || (!pods.AwaitsQuota(pod) && !admitted(burst)):
-			errs = append(errs, w.loseBurst(ctx, pod, burst))
+			errs = append(errs, w.loseBurst(ctx, pod, burst, stop))
 		case !admitted(burst):
 			pending[sizeOf(pod)]++
 			w.warnIfHopeless(pod, burst)
 		case pods.AwaitsQuota(pod):
-			errs = append(errs, w.bindBurst(ctx, set, pod, burst))
+			errs = append(errs, w.bindBurst(ctx, set, pod, burst, stop))
 		default:
 			errs = append(errs, w.setPodsReady(ctx, burst, pods.Ready(pod)))
 		}
@@ -124,12 +125,14 @@ func (w *Workloads) requestBursts(ctx context.Context, set string, unserved []*c
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return w.failed("creating", burst.Name, err)
 		}
-		w.askedForBurst = true
+		if w.askedForBurst = true; err == nil {
+			events.Log(events.WithReason(ctx, "GatedPod"), "Created a Workload", burst)
+		}
 	}
 	return nil
 }
 
-func (w *Workloads) bindBurst(ctx context.Context, set string, pod *corev1.Pod, burst *kueueapi.Workload) error {
+func (w *Workloads) bindBurst(ctx context.Context, set string, pod *corev1.Pod, burst *kueueapi.Workload, stop PodsToStop) error {
 	place, err := w.placement(ctx, burst, set)
 	if err == nil {
 		if place.topology != nil {
@@ -144,13 +147,13 @@ func (w *Workloads) bindBurst(ctx context.Context, set string, pod *corev1.Pod, 
 	}
 	if errors.Is(err, ErrConflict) {
 		w.Report.Notify(corev1.EventTypeWarning, stoker.EventBurstLost, fmt.Sprint("conflict", *w.Run), fmt.Sprintf("Pod %s cannot use burst quota: %v.", pod.Name, err))
-		return w.loseBurst(ctx, pod, burst)
+		return w.loseBurst(ctx, pod, burst, stop)
 	}
 	return err
 }
 
 // loseBurst gives a burst's quota back. That costs the pod if it has started, and never anything else.
-func (w *Workloads) loseBurst(ctx context.Context, pod *corev1.Pod, burst *kueueapi.Workload) error {
+func (w *Workloads) loseBurst(ctx context.Context, pod *corev1.Pod, burst *kueueapi.Workload, stop PodsToStop) error {
 	cause := &Revocation{Reason: stoker.ReasonWorkloadDeleted}
 	if !over(burst) {
 		cause = revocation(burst, w.Report.Now)
@@ -161,11 +164,11 @@ func (w *Workloads) loseBurst(ctx context.Context, pod *corev1.Pod, burst *kueue
 		if err != nil || live == nil || !pods.AwaitsQuota(live) {
 			return err
 		}
-		if err := w.remove(ctx, burst); err != nil {
+		if err := w.remove(events.WithReason(ctx, cause.Reason), burst); err != nil {
 			return err
 		}
-	} else if err := w.stopBurstPod(ctx, pod, cause.Reason); err != nil {
-		return err
+	} else {
+		stop[cause.Reason] = append(stop[cause.Reason], pod)
 	}
 	if !cause.Preempted() {
 		w.backOff()
@@ -174,7 +177,7 @@ func (w *Workloads) loseBurst(ctx context.Context, pod *corev1.Pod, burst *kueue
 }
 
 // stopIfUncovered stops a pod whose burst Workload was removed in spite of its finalizer.
-func (w *Workloads) stopIfUncovered(ctx context.Context, pod *corev1.Pod) error {
+func (w *Workloads) stopIfUncovered(ctx context.Context, pod *corev1.Pod, stop PodsToStop) error {
 	if pod.Labels[stoker.GrantLabel] != stoker.GrantBurst {
 		return nil
 	}
@@ -182,19 +185,7 @@ func (w *Workloads) stopIfUncovered(ctx context.Context, pod *corev1.Pod) error 
 		return err
 	}
 	w.backOff()
-	return w.stopBurstPod(ctx, pod, stoker.ReasonWorkloadDeleted)
-}
-
-func (w *Workloads) stopBurstPod(ctx context.Context, pod *corev1.Pod, reason string) error {
-	pod, err := w.Pods.MarkStopped(ctx, pod, reason)
-	if err == nil {
-		err = w.Pods.Delete(ctx, pod)
-	}
-	if err != nil {
-		return err
-	}
-	w.Report.Notify(corev1.EventTypeNormal, stoker.EventBurstLost, fmt.Sprint(reason, *w.Run, w.Report.Now.Truncate(maxBurstDelay).Unix()),
-		fmt.Sprintf("Handing burst quota back (%s), starting with pod %s. The rest keeps running.", reason, pod.Name))
+	stop[stoker.ReasonWorkloadDeleted] = append(stop[stoker.ReasonWorkloadDeleted], pod)
 	return nil
 }
 
@@ -209,13 +200,11 @@ func (w *Workloads) checkReclaim(ctx context.Context) error {
 		return client.IgnoreNotFound(err)
 	}
 	if preemption := queue.Spec.Preemption; preemption != nil && preemption.WithinClusterQueue != "" && preemption.WithinClusterQueue != kueueapi.PreemptionPolicyNever {
-		w.Report.Set(stoker.ConditionBurstReclaimable, true, stoker.ReasonBurstReclaimable, fmt.Sprintf("ClusterQueue %s can take burst quota back for waiting jobs.", queue.Name))
+		w.found(Reclaimable, stoker.ReasonBurstReclaimable, fmt.Sprintf("ClusterQueue %s can take burst quota back for waiting jobs.", queue.Name))
 		return nil
 	}
-	message := fmt.Sprintf("ClusterQueue %s cannot take burst quota back, so this job can starve waiting ones. Set its spec.preemption.withinClusterQueue to LowerPriority.", queue.Name)
-	if known.Reason != stoker.ReasonBurstNotReclaimable {
-		w.Report.Warning(stoker.ReasonBurstNotReclaimable, message)
-	}
-	w.Report.Set(stoker.ConditionBurstReclaimable, false, stoker.ReasonBurstNotReclaimable, message)
+	w.found(NotReclaimable, stoker.ReasonBurstNotReclaimable, fmt.Sprintf(
+		"ClusterQueue %s cannot take burst quota back, so this job can starve waiting ones. "+
+			"Set its spec.preemption.withinClusterQueue to LowerPriority.", queue.Name))
 	return nil
 }

@@ -169,7 +169,7 @@ func (w *Workloads) confirmSize(ctx context.Context, samples []sample, hash stri
 	}
 	w.recent.confirmed.Remove(w.likeWorkloads())
 	name := w.base.Name
-	released, err := w.Release(ctx)
+	released, err := w.deleteBase(ctx)
 	if released {
 		w.Report.Warning(stoker.EventQuotaTooSmall, fmt.Sprintf(
 			"The %s pod would now request %s, which is more than Workload %s reserved. A larger Workload takes its place.",

@@ -23,51 +23,30 @@ const (
 
 // explainWait says why the base Workload is not admitted, quoting Kueue.
 func (w *Workloads) explainWait(ctx context.Context) error {
-	workload, status := w.base, w.Report.Kueue
-	if status.State == stoker.WorkloadEvicted {
-		w.wait(explainAbsence(workload, w.Report.Now))
+	if w.Report.Kueue.State == stoker.WorkloadEvicted {
+		reason, message := explainAbsence(w.base, w.Report.Now)
+		w.found(NotInQueue, reason, message)
 		return nil
 	}
 	reason, detail, err := w.whyPending(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		w.Report.Kueue.Requests = Requests(w.base)
+		w.foundPending(reason, detail)
 	}
-	status.Requests = Requests(workload)
-	message := w.Report.Clean(strings.TrimSpace(pendingMessage(workload) + " " + detail))
-	shown, own := w.Report.Condition(stoker.ConditionAdmitted), w.Report.Clean(pendingMessage(workload))
-	onlyKueuesWords := shown.Reason == reason && strings.HasPrefix(shown.Message, own)
-	if !onlyKueuesWords || (!sameCause(shown.Message, message) && w.mayReword(reason)) {
-		if reason == stoker.ReasonLocalQueueNotFound || reason == stoker.ReasonRequestNeverFits {
-			w.warn(&obstacle{reason, message})
-		}
-		w.Report.Set(stoker.ConditionAdmitted, false, reason, message)
-		w.Report.Amend(stoker.EventAdmissionPending, message)
-	}
-	w.repeatInReady()
-	return nil
+	return err
+}
+
+func (w *Workloads) foundPending(reason, detail string) {
+	request := pendingMessage(w.base)
+	w.results = append(w.results, Result{Finding: Pending, Reason: reason, Message: strings.TrimSpace(request + " " + detail), Request: request})
 }
 
 var amounts = regexp.MustCompile(`[ (]\d[\w.]*`)
 
-// sameCause ignores the amounts in Kueue's explanation, which change whenever any job in the queue starts or ends.
-func sameCause(shown, message string) bool {
+// SameCause reports whether two messages of Pending results blame the same thing.
+// It ignores the amounts in Kueue's explanation, which change whenever any job in the queue starts or ends.
+func SameCause(shown, message string) bool {
 	return amounts.ReplaceAllString(shown, "") == amounts.ReplaceAllString(message, "")
-}
-
-// mayReword counts a change of cause, and reports whether it is worth a write. As a backlog drains, Kueue
-// can blame another resource or pod set for every job in it whenever one ends. So after the first few,
-// each rewording waits until the job has been queued for twice as long as the last did, from an hour on.
-func (w *Workloads) mayReword(reason string) bool {
-	const prompt = 4
-	if reason != stoker.ReasonWaitingForQuota {
-		return true
-	}
-	status := w.Report.Kueue
-	if status.Rewordings >= prompt && !w.Report.DueOrRequeue(status.QueuedTime.Add(time.Hour<<min(status.Rewordings-prompt, 20))) {
-		return false
-	}
-	status.Rewordings++
-	return true
 }
 
 // The reasons that replace Inadmissible under Kueue's feature gate UnadmittedWorkloadsObservability, and those that it
@@ -81,7 +60,7 @@ var (
 func currentMessage(workload *kueueapi.Workload) string {
 	quota := condition(workload, kueueapi.WorkloadQuotaReserved)
 	outdated := quota.ObservedGeneration < workload.Generation && !slices.Contains(inadmissibleReasons, quota.Reason)
-	if outdated || quota.Message == yieldedMessage || quota.Reason == "PendingEvaluation" {
+	if outdated || quota.Message == requeuedMessage || quota.Reason == "PendingEvaluation" {
 		return ""
 	}
 	return quota.Message
@@ -152,8 +131,7 @@ func neverFits(message string) bool {
 
 // explainAbsence says why an evicted Workload is not back in the queue.
 func explainAbsence(workload *kueueapi.Workload, now time.Time) (reason, message string) {
-	cause := revocation(workload, now)
-	evicted := fmt.Sprintf("Kueue evicted Workload %s (%s): %s", workload.Name, cause.Reason, cause.Message)
+	evicted := evictedMessage(workload, revocation(workload, now))
 	requeued := condition(workload, kueueapi.WorkloadRequeued)
 	switch {
 	case !active(workload):

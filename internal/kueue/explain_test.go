@@ -23,7 +23,7 @@ func TestExplainPending(t *testing.T) {
 		want            string
 	}{
 		"not looked at":                  {"", "", false, stoker.ReasonWaitingForQuota},
-		"just yielded":                   {"Pending", yieldedMessage, false, stoker.ReasonWaitingForQuota},
+		"just yielded":                   {"Pending", requeuedMessage, false, stoker.ReasonWaitingForQuota},
 		"full":                           {"Pending", driver + full, false, stoker.ReasonWaitingForQuota},
 		"too large":                      {"Pending", executor + tooLarge, false, stoker.ReasonRequestNeverFits},
 		"too large for one flavor only":  {"Pending", executor + full + ", " + tooLarge, false, stoker.ReasonWaitingForQuota},
@@ -77,6 +77,6 @@ func TestSameCause(t *testing.T) {
 		{own, "insufficient unused quota for cpu in flavor b, 2 more needed", false},
 		{"Requests cpu=3.", "insufficient unused quota for cpu in flavor a, 2 more needed", false},
 	} {
-		NewWithT(t).Expect(sameCause(shown, c.own+" Kueue says: "+c.kueue)).To(Equal(c.want), "%s %s", c.own, c.kueue)
+		NewWithT(t).Expect(SameCause(shown, c.own+" Kueue says: "+c.kueue)).To(Equal(c.want), "%s %s", c.own, c.kueue)
 	}
 }

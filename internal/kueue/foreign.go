@@ -66,10 +66,8 @@ func (w *Workloads) dropStaleForeign(ctx context.Context, resource client.Object
 	if freed, err := w.Pods.AllFreedQuota(ctx); err != nil || !freed {
 		return err
 	}
-	for _, workload := range w.foreign {
-		if err := w.remove(ctx, workload); err != nil {
-			return err
-		}
+	if err := removeAll(ctx, w, w.foreign); err != nil {
+		return err
 	}
 	w.foreign = nil
 	return nil

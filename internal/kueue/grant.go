@@ -21,16 +21,20 @@ import (
 // maxBindingsPerReconcile keeps one large job from holding a worker. Each binding triggers the next reconcile.
 const maxBindingsPerReconcile = 100
 
+// PodsToStop are pods that have lost their burst quota, by the reason for that.
+type PodsToStop map[string][]*corev1.Pod
+
 // Grant lifts the gates of a pod set's pods against quota: a free slot of the base Workload where the pod
-// fits one, and otherwise a burst Workload of its own. It stops pods whose burst was evicted, and counts
-// the set's pods in status. The set's pods are those whose spark-role label is its name.
-func (w *Workloads) Grant(ctx context.Context, set string) error {
+// fits one, and otherwise a burst Workload of its own. It counts the set's pods in status, and returns those whose
+// burst was evicted, also with an error. The set's pods are those whose spark-role label is its name.
+func (w *Workloads) Grant(ctx context.Context, set string) (PodsToStop, error) {
 	if !w.running() {
-		return nil
+		return nil, nil
 	}
+	stop := PodsToStop{}
 	onFloor, err := w.grantFloor(ctx, set)
 	// Evicted bursts are handed back whatever went wrong, but no new one may stand in for a free slot.
-	err = errors.Join(err, w.grantBursts(ctx, set, onFloor, err == nil))
+	err = errors.Join(err, w.grantBursts(ctx, set, onFloor, err == nil, stop))
 	var grants stoker.Grants
 	for _, pod := range w.Pods.WithRole(set) {
 		switch {
@@ -44,7 +48,7 @@ func (w *Workloads) Grant(ctx context.Context, set string) error {
 		}
 	}
 	w.Report.Kueue.Grants = &grants
-	return err
+	return stop, err
 }
 
 // WhyGated says why a pod that waits for quota does not take a slot of the base Workload, or "" if it is about to.

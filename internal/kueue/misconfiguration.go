@@ -35,27 +35,20 @@ type obstacle struct{ reason, message string }
 // block reports an obstacle, and withdraws a Workload that no longer matches what the resource asks for.
 func (w *Workloads) block(ctx context.Context, blocked *obstacle) error {
 	w.warn(blocked)
-	w.repeatInReady()
+	defer w.found(NotInQueue, blocked.reason, blocked.message) // Last, so that it overrules Closed.
 	switch {
 	case !w.Queued() || w.Blind():
 		return nil
 	case blocked.reason == stoker.ReasonKueueNotInstalled:
 		// The Workload is not at fault, and keeps its place.
-		_, err := w.Yield(ctx)
+		_, err := w.requeue(ctx)
 		return err
 	}
-	_, err := w.Release(ctx)
-	w.wait(blocked.reason, blocked.message)
+	_, err := w.deleteBase(ctx)
 	return err
 }
 
-// warn puts an obstacle in the Admitted condition, with a Warning when it is new.
-func (w *Workloads) warn(blocked *obstacle) {
-	if w.Report.Condition(stoker.ConditionAdmitted).Reason != blocked.reason {
-		w.Report.Warning(blocked.reason, blocked.message)
-	}
-	w.Report.Set(stoker.ConditionAdmitted, false, blocked.reason, blocked.message)
-}
+func (w *Workloads) warn(blocked *obstacle) { w.found(Misconfigured, blocked.reason, blocked.message) }
 
 func notInstalled(kind string) *obstacle {
 	return &obstacle{stoker.ReasonKueueNotInstalled, fmt.Sprintf(
@@ -81,18 +74,17 @@ func (w *Workloads) setupObstacle() *obstacle {
 	return nil
 }
 
-// WarnOfSetup reports Kueue's own Spark integration for a suspended resource: it may be what suspended it.
+// CheckSetup looks for Kueue's own Spark integration, which may be what suspended a resource, and reports whether all is well.
 // Once that is off, the Workload that it left is deleted, since Kueue would still admit it.
-func (w *Workloads) WarnOfSetup(ctx context.Context, resource client.Object) error {
+func (w *Workloads) CheckSetup(ctx context.Context, resource client.Object) (bool, error) {
 	if err := w.dropStaleForeign(ctx, resource); err != nil {
-		return err
+		return false, err
 	}
 	if blocked := w.setupObstacle(); blocked != nil && blocked.reason != stoker.ReasonKueueNotInstalled {
 		w.warn(blocked)
-	} else if w.Report.Condition(stoker.ConditionAdmitted).Reason != stoker.ReasonQuotaReleased {
-		w.Report.Drop(stoker.ConditionAdmitted)
+		return false, nil
 	}
-	return nil
+	return true, nil
 }
 
 // noticeSecondGate reports pods that Kueue's pod integration has taken on although our Workload covers
@@ -106,12 +98,9 @@ func (w *Workloads) noticeSecondGate() {
 	case slices.ContainsFunc(w.Pods.All(), func(pod *corev1.Pod) bool { return pod.Status.Phase != corev1.PodPending }):
 		w.Report.Notify(corev1.EventTypeWarning, stoker.ReasonPodsGatedTwice, string(w.base.UID), w.secondGate().message)
 	default:
+		w.Report.Kueue.PodsGatedTwice = true
 		w.warn(w.secondGate())
 	}
-}
-
-func (w *Workloads) gatedTwice() bool {
-	return w.Report.Condition(stoker.ConditionAdmitted).Reason == stoker.ReasonPodsGatedTwice
 }
 
 func (w *Workloads) secondGate() *obstacle {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
+	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/pods"
 )
 
@@ -157,6 +158,9 @@ func (w *Workloads) bind(ctx context.Context, pod *corev1.Pod, place placement) 
 		pods.LiftGate(&bound.Spec, kueueapi.TopologySchedulingGate)
 	}
 	err := w.Pods.Patch(ctx, pod, func(pod *corev1.Pod) { *pod = *bound })
+	if err == nil {
+		events.Log(events.WithReason(ctx, "Admitted on Workload "+boundTo(bound)), "Lifted a pod's gate", pod)
+	}
 	if apierror.Permanent(err) {
 		w.Report.Notify(corev1.EventTypeWarning, stoker.EventGrantRefused, fmt.Sprint(*w.Run), fmt.Sprintf("Pod %s has quota, but the API server refused to lift its gate: %v", pod.Name, err))
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func TestTheDefaultWorkloadPriorityClassStandsInForTheLabel(t *testing.T) {
-	claim := &Workloads{readers: viewOf(t,
+	workloads := &Workloads{readers: viewOf(t,
 		&kueueapi.WorkloadPriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "default"}, Value: 100},
 		&kueueapi.WorkloadPriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "low"}, Value: 1},
 	)}
@@ -24,7 +24,7 @@ func TestTheDefaultWorkloadPriorityClassStandsInForTheLabel(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, spec := NewWithT(t), kueueapi.WorkloadSpec{PriorityClassRef: c.asked}
-			g.Expect(claim.resolvePriority(t.Context(), &spec)).To(BeNil())
+			g.Expect(workloads.resolvePriority(t.Context(), &spec)).To(BeNil())
 			g.Expect(spec.PriorityClassRef).To(Equal(kueueapi.NewWorkloadPriorityClassRef(c.class)))
 			g.Expect(spec.Priority).To(HaveValue(Equal(c.value)))
 		})

@@ -1,19 +1,49 @@
 package kueue
 
 import (
+	"cmp"
 	"context"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/pods"
+	"github.com/stoker-operator/stoker/internal/events"
 )
 
-// Finish ends the base Workload with its attempt, once the pods have stopped. It reports whether that is done.
-func (w *Workloads) Finish(ctx context.Context, succeeded bool, message string) (bool, error) {
+// Mode is how Release gives the base Workload's quota back.
+type Mode int
+
+// All modes but Discard wait until a live read shows that no pod holds quota.
+const (
+	Requeue   Mode = iota // After an eviction. The Workload keeps its place in the queue.
+	Succeeded             // The Workload is finished, and stays as a record.
+	Failed                // The same, with the reason Failed.
+	Delete                // The Workload is deleted.
+	Discard               // It is deleted at once, because the pods turn out to run without it.
+	DeleteAll             // The resource is gone, and so all its Workloads go.
+)
+
+// Release is the one way to end the base Workload's claim on quota. It reports whether that is done.
+// The message is for a Workload that is finished.
+func (w *Workloads) Release(ctx context.Context, mode Mode, message string) (bool, error) {
+	switch mode {
+	case Requeue:
+		return w.requeue(ctx)
+	case Succeeded:
+		return w.finish(ctx, kueueapi.WorkloadFinishedReasonSucceeded, message)
+	case Failed:
+		return w.finish(ctx, kueueapi.WorkloadFinishedReasonFailed, message)
+	case Discard:
+		return w.discard(ctx)
+	case DeleteAll:
+		return w.deleteAll(ctx)
+	default:
+		return w.deleteBase(ctx)
+	}
+}
+
+func (w *Workloads) finish(ctx context.Context, reason, message string) (bool, error) {
 	if !w.Queued() && len(w.foreign) == 0 {
 		return true, nil
 	}
@@ -21,22 +51,17 @@ func (w *Workloads) Finish(ctx context.Context, succeeded bool, message string) 
 		return false, err
 	}
 	// A job that was taken over from Kueue's own integration has nobody else left to free its quota.
-	for _, workload := range w.foreign {
-		if err := w.remove(ctx, workload); err != nil {
-			return false, err
-		}
+	if err := removeAll(ctx, w, w.foreign); err != nil {
+		return false, err
 	}
 	if workload := w.base; workload != nil {
 		if !finished(workload) {
-			reason := kueueapi.WorkloadFinishedReasonFailed
-			if succeeded {
-				reason = kueueapi.WorkloadFinishedReasonSucceeded
-			}
 			if _, err := w.patchStatus(ctx, workload, func(workload *kueueapi.Workload) {
 				w.setCondition(workload, kueueapi.WorkloadFinished, metav1.ConditionTrue, reason, message)
 			}); err != nil {
 				return false, err
 			}
+			events.Log(ctx, "Finished a Workload", workload)
 		}
 		if err := w.removeFinalizer(ctx, workload); err != nil {
 			return false, err
@@ -50,9 +75,9 @@ func (w *Workloads) Finish(ctx context.Context, succeeded bool, message string) 
 	return true, nil
 }
 
-// PrepareRelease makes status name a Workload only if there is an unfinished one to release.
-// After the next Release, Released then tells whether one really was.
-func (w *Workloads) PrepareRelease(ctx context.Context) error {
+// Verify reads the base Workload live, and leaves its name in status only if it exists or was finished.
+// So after a later Release, status tells whether that really deleted one.
+func (w *Workloads) Verify(ctx context.Context) error {
 	if w.base != nil && !w.uncached {
 		// An earlier reconcile may have deleted or finished it, and lost its status write.
 		switch live, err := w.liveBase(ctx); {
@@ -79,27 +104,17 @@ func (w *Workloads) PrepareRelease(ctx context.Context) error {
 	return nil
 }
 
-// Discard deletes a base Workload that was made for pods that turn out to run without one. No pod is bound to it.
-func (w *Workloads) Discard(ctx context.Context) error {
+func (w *Workloads) discard(ctx context.Context) (bool, error) {
 	if w.base != nil {
 		if err := w.remove(ctx, w.base); err != nil {
-			return err
+			return false, err
 		}
 	}
 	w.recordClosed(stoker.WorkloadReleased)
-	return nil
+	return true, nil
 }
 
-// Released returns the name of the unfinished Workload that was deleted since PrepareRelease, or "".
-func (w *Workloads) Released() string {
-	if status := w.Report.Kueue; status != nil && status.State == stoker.WorkloadReleased {
-		return status.Workload
-	}
-	return ""
-}
-
-// Release deletes the base Workload, once the pods have stopped. It reports whether that is done.
-func (w *Workloads) Release(ctx context.Context) (bool, error) {
+func (w *Workloads) deleteBase(ctx context.Context) (bool, error) {
 	if freed, err := w.Pods.AllFreedQuota(ctx); err != nil || !freed {
 		return false, err
 	}
@@ -122,21 +137,14 @@ func (w *Workloads) Release(ctx context.Context) (bool, error) {
 	return true, nil
 }
 
-// Withdraw deletes the base Workload, if there is one, of a resource that cannot start for now.
-func (w *Workloads) Withdraw(ctx context.Context) error {
-	if !w.Queued() {
-		return nil
+func (w *Workloads) deleteAll(ctx context.Context) (bool, error) {
+	workloads := w.workloads()
+	if len(workloads)+len(w.foreign) == 0 {
+		return true, nil
 	}
-	_, err := w.Release(ctx)
-	return err
-}
-
-// ReleaseIfStranded deletes an admitted base Workload that was being kept for the next run, if a pod on a
-// lost node keeps that run from starting.
-func (w *Workloads) ReleaseIfStranded(ctx context.Context) error {
-	lost := func(pod *corev1.Pod) bool { return !pods.Stopped(pod) && w.Pods.FreedQuota(pod) }
-	if !w.running() || !slices.ContainsFunc(w.Pods.Remaining(), lost) {
-		return nil
+	if freed, err := w.Pods.AllFreedQuota(ctx); err != nil || !freed {
+		return false, cmp.Or(err, w.deleteUnusedBursts(ctx))
 	}
-	return w.Withdraw(ctx)
+	err := cmp.Or(removeAll(ctx, w, workloads), removeAll(ctx, w, w.foreign))
+	return err == nil, err
 }

@@ -10,23 +10,24 @@ import (
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/events"
 )
 
 const (
-	pendingReason  = "Pending"
-	yieldedMessage = "The pods have stopped after an eviction"
+	pendingReason   = "Pending"
+	requeuedMessage = "The pods have stopped after an eviction"
 )
 
-// Yield gives back the quota of an evicted Workload, which keeps its place in the queue. One that
-// somebody else ended is released instead. It reports whether no revoked quota is held any more.
-func (w *Workloads) Yield(ctx context.Context) (bool, error) {
+// requeue gives back the quota of an evicted Workload, and deletes one that somebody else ended.
+// It reports whether no revoked quota is held any more.
+func (w *Workloads) requeue(ctx context.Context) (bool, error) {
 	workload := w.base
 	switch {
 	case !w.Queued():
 		return true, nil
 	case workload == nil || over(workload):
-		return w.Release(ctx)
-	case w.gatedTwice():
+		return w.deleteBase(ctx)
+	case w.Report.Kueue.PodsGatedTwice:
 		err := w.block(ctx, w.secondGate())
 		return err == nil && !w.Queued(), err
 	case w.uncached:
@@ -36,7 +37,7 @@ func (w *Workloads) Yield(ctx context.Context) (bool, error) {
 	case !revoked(workload) || !reserved(workload):
 		return true, nil
 	case w.saved.State != stoker.WorkloadEvicted:
-		return false, nil // Save the eviction first: yielding erases the evidence.
+		return false, nil // Save the eviction first: giving the quota back erases the evidence.
 	}
 	if freed, err := w.Pods.AllFreedQuota(ctx); err != nil || !freed {
 		return false, err
@@ -47,6 +48,9 @@ func (w *Workloads) Yield(ctx context.Context) (bool, error) {
 		reason = kueueapi.WorkloadOnHold
 	}
 	_, err := w.patchStatus(ctx, workload, func(workload *kueueapi.Workload) { w.clearAdmission(workload, reason) })
+	if err == nil {
+		events.Log(ctx, "Gave an evicted Workload's quota back", workload)
+	}
 	return err == nil, err
 }
 
@@ -55,7 +59,7 @@ func (w *Workloads) endHold(ctx context.Context) error {
 		return err
 	}
 	_, err := w.patchStatus(ctx, w.base, func(workload *kueueapi.Workload) {
-		w.setCondition(workload, kueueapi.WorkloadQuotaReserved, metav1.ConditionFalse, pendingReason, yieldedMessage)
+		w.setCondition(workload, kueueapi.WorkloadQuotaReserved, metav1.ConditionFalse, pendingReason, requeuedMessage)
 	})
 	return err
 }
@@ -68,9 +72,9 @@ func (w *Workloads) clearAdmission(workload *kueueapi.Workload, reason string) {
 		workload.Status.AccumulatedPastExecutionTimeSeconds = ptr.To(usedSeconds(workload, w.Report.Now))
 	}
 	workload.Status.Admission = nil
-	w.setCondition(workload, kueueapi.WorkloadQuotaReserved, metav1.ConditionFalse, reason, yieldedMessage)
+	w.setCondition(workload, kueueapi.WorkloadQuotaReserved, metav1.ConditionFalse, reason, requeuedMessage)
 	w.setCondition(workload, kueueapi.WorkloadAdmitted, metav1.ConditionFalse, "NoReservation", "The workload has no reservation")
-	w.setCondition(workload, kueueapi.WorkloadPodsReady, metav1.ConditionFalse, kueueapi.WorkloadWaitForStart, w.yieldMark())
+	w.setCondition(workload, kueueapi.WorkloadPodsReady, metav1.ConditionFalse, kueueapi.WorkloadWaitForStart, w.requeueMark())
 
 	// Kueue turns a false Requeued true when its cause ends, and matches the reason exactly to do so.
 	requeued := metav1.ConditionFalse
@@ -83,28 +87,13 @@ func (w *Workloads) clearAdmission(workload *kueueapi.Workload, reason string) {
 	w.setCondition(workload, kueueapi.WorkloadRequeued, requeued, cause.Reason, cause.Message)
 }
 
-// yieldMark is the message of PodsReady after a yield. Kueue's next admission leaves that condition alone.
-func (w *Workloads) yieldMark() string {
+// requeueMark is the message of PodsReady once the quota was given back. It is stored there because it must be written
+// together with the cleared admission, and Kueue's next admission leaves that condition alone.
+func (w *Workloads) requeueMark() string {
 	return fmt.Sprintf("The pods have stopped after eviction %d", w.Report.Kueue.Evictions)
 }
 
-// yielded reports whether we gave the quota back after the latest eviction.
-func (w *Workloads) yielded(workload *kueueapi.Workload) bool {
-	return condition(workload, kueueapi.WorkloadPodsReady).Message == w.yieldMark()
-}
-
-// ReportStopping says that the pods are being stopped because of a revocation.
-func (w *Workloads) ReportStopping(cause *Revocation) {
-	if cause.Reason == stoker.ReasonWorkloadDeleted {
-		message := cause.Message + ". The pods are stopped, and quota is asked for again."
-		w.Report.Set(stoker.ConditionAdmitted, false, stoker.ReasonWorkloadDeleted, message)
-		w.Report.Warning(stoker.EventWorkloadLost, message)
-	}
-	if w.Report.Is(stoker.ConditionAdmitted) {
-		message := cause.Message + ". The Workload keeps its quota, and the job starts again."
-		w.Report.NotReady(stoker.ReasonRestarting, message)
-		w.Report.Normal(stoker.EventRestarting, message)
-		return
-	}
-	w.repeatInReady()
+// gaveQuotaBack reports whether we gave the quota back after the latest eviction.
+func (w *Workloads) gaveQuotaBack(workload *kueueapi.Workload) bool {
+	return condition(workload, kueueapi.WorkloadPodsReady).Message == w.requeueMark()
 }

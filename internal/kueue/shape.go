@@ -38,7 +38,3 @@ func Shape(sets []PodSet) (string, error) {
 func requestsNothing(container corev1.Container) bool {
 	return len(container.Resources.Requests)+len(container.Resources.Claims)+len(container.Ports) == 0
 }
-
-// MayCreate reports whether Place and Gate can be relied on in this reconcile: the resource needs no quota, or its
-// base Workload is admitted. A caller that creates pods in a later reconcile than Admit must ask first.
-func (w *Workloads) MayCreate() bool { return !w.Queued() || w.running() }

@@ -14,12 +14,11 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 )
 
-// syncStatus moves status.kueue along with the base Workload, adding a step for each move.
-// A reconcile may find several moves at once; then it adds them all, in order.
+// syncStatus moves status.kueue along with the base Workload, with a result for each move, in order.
 func (w *Workloads) syncStatus() {
 	workload := w.base
 	if !w.baseInStatus() {
-		w.recordEnqueued(workload)
+		w.recordPending(workload, Enqueued)
 	}
 	if over(workload) {
 		return
@@ -28,32 +27,26 @@ func (w *Workloads) syncStatus() {
 	moved := status.LocalQueue != string(workload.Spec.QueueName)
 	back := status.State == stoker.WorkloadEvicted && inQueue(workload)
 	switch {
-	case back && reserved(workload) && !w.yielded(workload):
+	case back && reserved(workload) && !w.gaveQuotaBack(workload):
 		// An eviction can end with the quota never given back: Kueue's scheduler may preempt a Workload
 		// before it has written the admission, which then erases the eviction, or spec.active may flip twice.
-		w.recordPending(workload)
+		w.recordPending(workload, Unevicted)
 	case back, status.State == stoker.WorkloadPending && moved:
-		w.recordEnqueued(workload)
+		w.recordPending(workload, Enqueued)
 	}
 	status = w.Report.Kueue
+	wasBlind := w.Report.Condition(stoker.ConditionAdmitted).Reason == stoker.ReasonKueueNotInstalled
 	if status.State == stoker.WorkloadPending && admitted(workload) {
 		w.recordAdmitted(workload)
-	}
-	installedSince := w.Report.Condition(stoker.ConditionAdmitted).Reason == stoker.ReasonKueueNotInstalled && len(w.readers.unserved) == 0
-	if status.State == stoker.WorkloadAdmitted && installedSince {
-		w.Report.Set(stoker.ConditionAdmitted, true, stoker.ReasonAdmitted, fmt.Sprintf("Admitted by ClusterQueue %s.", status.ClusterQueue))
+	} else if status.State == stoker.WorkloadAdmitted && wasBlind && len(w.readers.unserved) == 0 {
+		w.found(StillAdmitted, stoker.ReasonAdmitted, fmt.Sprintf("Admitted by ClusterQueue %s.", status.ClusterQueue))
 	}
 	if status.State != stoker.WorkloadEvicted && (revoked(workload) || (status.State == stoker.WorkloadAdmitted && !admitted(workload))) {
 		w.recordEvicted(workload)
 	}
 }
 
-func (w *Workloads) recordEnqueued(workload *kueueapi.Workload) {
-	w.recordPending(workload)
-	w.Report.Normal(stoker.EventAdmissionPending, pendingMessage(workload))
-}
-
-func (w *Workloads) recordPending(workload *kueueapi.Workload) {
+func (w *Workloads) recordPending(workload *kueueapi.Workload, finding Finding) {
 	before := ptr.Deref(w.Report.Kueue, stoker.KueueStatus{})
 	since := workload.CreationTimestamp
 	if before.WorkloadUID == workload.UID {
@@ -64,7 +57,7 @@ func (w *Workloads) recordPending(workload *kueueapi.Workload) {
 		LocalQueue: string(workload.Spec.QueueName), Requests: Requests(workload), QueuedTime: &since,
 		Evictions: before.Evictions, LastEvictionReason: before.LastEvictionReason,
 	}
-	w.Report.Set(stoker.ConditionAdmitted, false, stoker.ReasonWaitingForQuota, pendingMessage(workload))
+	w.found(finding, stoker.ReasonWaitingForQuota, pendingMessage(workload))
 }
 
 func pendingMessage(workload *kueueapi.Workload) string {
@@ -86,9 +79,8 @@ func (w *Workloads) recordAdmitted(workload *kueueapi.Workload) {
 	if len(flavors) != 1 {
 		noun += "s"
 	}
-	message := fmt.Sprintf("Admitted by ClusterQueue %s on %s %s after waiting %s.", status.ClusterQueue, noun, strings.Join(status.Flavors, ", "), waited)
-	w.Report.Set(stoker.ConditionAdmitted, true, stoker.ReasonAdmitted, message)
-	w.Report.Normal(stoker.EventAdmitted, message)
+	w.found(Admitted, stoker.ReasonAdmitted, fmt.Sprintf(
+		"Admitted by ClusterQueue %s on %s %s after waiting %s.", status.ClusterQueue, noun, strings.Join(status.Flavors, ", "), waited))
 }
 
 func flavorNames(assignment *kueueapi.PodSetAssignment) []string {
@@ -104,10 +96,11 @@ func (w *Workloads) recordEvicted(workload *kueueapi.Workload) {
 	status.State, status.LastEvictionReason = stoker.WorkloadEvicted, cause.Reason
 	status.Evictions++
 	status.AdmittedTime, status.Grants, status.BurstBackoff = nil, nil, nil
-	message := fmt.Sprintf("Kueue evicted Workload %s (%s): %s", workload.Name, cause.Reason, cause.Message)
-	w.Report.Set(stoker.ConditionAdmitted, false, stoker.ReasonEvicted, message)
-	w.Report.Drop(stoker.ConditionBurstReclaimable)
-	w.Report.Warning(stoker.EventEvicted, message)
+	w.found(Evicted, stoker.ReasonEvicted, evictedMessage(workload, cause))
+}
+
+func evictedMessage(workload *kueueapi.Workload, cause *Revocation) string {
+	return fmt.Sprintf("Kueue evicted Workload %s (%s): %s", workload.Name, cause.Reason, cause.Message)
 }
 
 // recordClosed records that the base Workload holds no quota and no place in the queue any more.
@@ -117,11 +110,10 @@ func (w *Workloads) recordClosed(state stoker.WorkloadState) {
 		return
 	}
 	status := w.Report.Kueue
-	status.State, status.Grants, status.BurstBackoff = state, nil, nil
+	status.State, status.Grants, status.BurstBackoff, status.PodsGatedTwice = state, nil, nil, false
 	verb := "deleted"
 	if state == stoker.WorkloadFinished {
 		verb = "finished"
 	}
-	w.Report.Set(stoker.ConditionAdmitted, false, stoker.ReasonQuotaReleased, fmt.Sprintf("Workload %s was %s, and holds no quota.", status.Workload, verb))
-	w.Report.Drop(stoker.ConditionBurstReclaimable)
+	w.found(Closed, stoker.ReasonQuotaReleased, fmt.Sprintf("Workload %s was %s, and holds no quota.", status.Workload, verb))
 }

@@ -22,11 +22,10 @@ func (w *Workloads) admitUnqueued(ctx context.Context, sets []PodSet) (bool, err
 			"%s Add the label %s with the name of a LocalQueue in namespace %s.", why, jobconstants.QueueLabel, w.Owner.Namespace)})
 	}
 	if w.Queued() {
-		if released, err := w.Release(ctx); err != nil || !released {
+		if released, err := w.deleteBase(ctx); err != nil || !released {
 			return false, err
 		}
 	}
-	w.Report.Drop(stoker.ConditionAdmitted)
 	return true, nil
 }
 

@@ -11,11 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/events"
 )
 
-// Tidy removes the Workloads that nothing needs: bursts whose pod has stopped, bases of earlier runs, and
+// DeleteUnused deletes the Workloads that nothing needs: bursts whose pod has stopped, bases of earlier runs, and
 // those of Kueue's own integration that somebody has deleted. It gives those in use a second owner.
-func (w *Workloads) Tidy(ctx context.Context) error {
+func (w *Workloads) DeleteUnused(ctx context.Context) error {
+	ctx = events.WithReason(ctx, "Unused")
 	return errors.Join(w.removeUnneeded(ctx), w.addSecondOwner(ctx))
 }
 
@@ -44,28 +46,6 @@ func (w *Workloads) removeUnneeded(ctx context.Context) error {
 		}
 	}
 	return w.deleteUnusedBursts(ctx)
-}
-
-// Abandon deletes every Workload of a resource that is gone, once its pods have stopped.
-func (w *Workloads) Abandon(ctx context.Context) error {
-	workloads := w.workloads()
-	if len(workloads)+len(w.foreign) == 0 {
-		return nil
-	}
-	if freed, err := w.Pods.AllFreedQuota(ctx); err != nil || !freed {
-		return cmp.Or(err, w.deleteUnusedBursts(ctx))
-	}
-	for _, workload := range workloads {
-		if err := w.remove(ctx, workload); err != nil {
-			return err
-		}
-	}
-	for _, workload := range w.foreign {
-		if err := w.remove(ctx, workload); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // deleteUnusedBursts deletes the burst Workloads whose pod has stopped, or has found a slot in the base.

@@ -41,11 +41,11 @@ func waitingWorkloads(t *testing.T, workload *kueueapi.Workload) *Workloads {
 	t.Helper()
 	queue := &kueueapi.LocalQueue{ObjectMeta: metav1.ObjectMeta{Name: "spark"}}
 	meta.SetStatusCondition(&queue.Status.Conditions, metav1.Condition{Type: kueueapi.LocalQueueActive, Status: metav1.ConditionTrue})
-	claim := workloadsAt(now)
-	claim.readers, claim.base = viewOf(t, queue), workload
+	workloads := workloadsAt(now)
+	workloads.readers, workloads.base = viewOf(t, queue), workload
 	workload.CreationTimestamp = metav1.NewTime(now)
-	claim.recordPending(workload)
-	return claim
+	workloads.recordPending(workload, Enqueued)
+	return workloads
 }
 
 func TestADrainingBacklogIsToldOnce(t *testing.T) {
@@ -85,30 +85,23 @@ func TestWhatConcernsOneWorkloadOrNamespaceIsNotShared(t *testing.T) {
 }
 
 func TestASilentWorkloadIsExplainedInTime(t *testing.T) {
-	g, claim := NewWithT(t), waitingWorkloads(t, turnedDown(1, ""))
+	g, workloads := NewWithT(t), waitingWorkloads(t, turnedDown(1, ""))
 	shownAfter := func(waited time.Duration) string {
-		claim.Report.Now = now.Add(waited)
-		g.Expect(claim.explainWait(t.Context())).To(Succeed())
-		return claim.Report.Condition(stoker.ConditionAdmitted).Message
+		workloads.Report.Now = now.Add(waited)
+		g.Expect(workloads.explainWait(t.Context())).To(Succeed())
+		results := workloads.TakeResults()
+		last := results[len(results)-1]
+		workloads.Report.Set(stoker.ConditionAdmitted, false, last.Reason, last.Message)
+		return last.Message
 	}
-	g.Expect(shownAfter(answerTime)).To(Equal(pendingMessage(claim.base)))
-	g.Expect(claim.Report.RequeueTime()).To(BeTemporally("==", now.Add(silenceTime)))
+	g.Expect(shownAfter(answerTime)).To(Equal(pendingMessage(workloads.base)))
+	g.Expect(workloads.Report.RequeueTime()).To(BeTemporally("==", now.Add(silenceTime)))
 	g.Expect(shownAfter(silenceTime)).To(ContainSubstring("Kueue has given no reason"))
 
-	claim = waitingWorkloads(t, turnedDown(1, ""))
-	claim.readers.verdicts.note(equivalenceClass{key: equivalenceKey(claim.base)}, turnedDown(2, queueTooTiny))
-	g.Expect(shownAfter(0)).To(Equal(pendingMessage(claim.base)), "Kueue may be about to admit it")
+	workloads = waitingWorkloads(t, turnedDown(1, ""))
+	workloads.readers.verdicts.note(equivalenceClass{key: equivalenceKey(workloads.base)}, turnedDown(2, queueTooTiny))
+	g.Expect(shownAfter(0)).To(Equal(pendingMessage(workloads.base)), "Kueue may be about to admit it")
 	g.Expect(shownAfter(answerTime)).To(HaveSuffix(queueTooTiny))
-	claim.readers.verdicts = newVerdicts()
+	workloads.readers.verdicts = newVerdicts()
 	g.Expect(shownAfter(time.Hour)).To(HaveSuffix(queueTooTiny), "a restart forgets verdicts")
-}
-
-func TestNewAmountsAreNotShownWhenTheQueuesNameIsASecret(t *testing.T) {
-	g, claim := NewWithT(t), waitingWorkloads(t, turnedDown(1, queueFull))
-	claim.Report.Redact = strings.NewReplacer("spark", "***").Replace
-	for needed := 2; needed < 5; needed++ {
-		claim.base = turnedDown(needed, strings.Replace(queueFull, "2", strconv.Itoa(needed), 1))
-		g.Expect(claim.explainWait(t.Context())).To(Succeed())
-		g.Expect(claim.Report.Condition(stoker.ConditionAdmitted).Message).To(HaveSuffix("2 more needed"))
-	}
 }

@@ -18,20 +18,19 @@ import (
 	"github.com/stoker-operator/stoker/internal/pods"
 )
 
-// Resource is the resource that a Workloads works for, as one reconcile sees it.
+// Resource is the owner of some Workloads, as one reconcile sees it.
 type Resource struct {
 	// Client reads from the cache, and APIReader from the API server.
 	Client    client.Client
 	APIReader client.Reader
 	Owner     children.Owner
-	// Run points at the counter in status that names the next base Workload. Advance it only once
-	// Yield, Finish or Release has succeeded.
+	// Run points at the counter that names the next base Workload. It advances only after Release is done.
 	Run    *int32
 	Report *events.Report
 	Pods   *pods.Set
 }
 
-// Workloads is one reconcile's readers of a resource's Workloads. They are shared with the cache: never change them.
+// Workloads is one reconcile's view of a resource's Workloads. They are shared with the cache: never change them.
 type Workloads struct {
 	Resource
 	options Options
@@ -40,7 +39,7 @@ type Workloads struct {
 
 	base *kueueapi.Workload
 	// uncached means that base came from a live read. The cache may yet show older versions of it, so
-	// only what the informer delivers is mirrored into status.
+	// only what the informer delivers is put into status.
 	uncached bool
 	// bursts are keyed by the UID of their pod.
 	bursts map[types.UID]*kueueapi.Workload
@@ -51,7 +50,8 @@ type Workloads struct {
 	// foreign are the Workloads that Kueue's own Spark integration made.
 	foreign []*metav1.PartialObjectMetadata
 	// saved is the status that the reconcile began with.
-	saved stoker.KueueStatus
+	saved   stoker.KueueStatus
+	results []Result
 }
 
 // List returns the cached Workloads that were made for any resource of this kind and name.
@@ -85,7 +85,7 @@ func (k *Client) Open(ctx context.Context, resource Resource, candidates []kueue
 		}
 	}
 	if w.base != nil && !w.baseInStatus() {
-		// Status does not name it. A lagging cache may show one that went, as did its successor of the same name.
+		// Status does not record this Workload, and the cache may still hold a deleted one. Check before adopting it.
 		if live, err := w.liveBase(ctx); err != nil {
 			return nil, err
 		} else if live == nil {
@@ -183,12 +183,15 @@ func (w *Workloads) confirm(ctx context.Context) error {
 	if err := w.lookUp(ctx, baseName(w.Owner, *w.Run)); err != nil || w.base == nil {
 		return err
 	}
-	w.recordEnqueued(w.base)
+	w.recordPending(w.base, Enqueued)
 	return nil
 }
 
 // Queued reports whether the resource has a base Workload, or had one that vanished unasked.
 func (w *Workloads) Queued() bool { return w.base != nil || w.baseInStatus() }
+
+// MayCreate reports whether Place and Gate can be relied on: the resource needs no quota, or its base Workload is admitted.
+func (w *Workloads) MayCreate() bool { return !w.Queued() || w.running() }
 
 // Blind reports whether status names a Workload that cannot be read, because the cluster did not serve that
 // kind when the operator started. Nothing is concluded from that: the pods run on, and no new one is released.
@@ -211,7 +214,7 @@ func (w *Workloads) Revocation() *Revocation {
 		return nil
 	case w.base == nil || over(w.base):
 		return &Revocation{Reason: stoker.ReasonWorkloadDeleted, Message: fmt.Sprintf("Workload %s was deleted or finished by someone else", w.Report.Kueue.Workload)}
-	case w.gatedTwice():
+	case w.Report.Kueue.PodsGatedTwice:
 		return &Revocation{Reason: stoker.ReasonPodsGatedTwice, Message: w.secondGate().message}
 	case w.Report.Kueue.State == stoker.WorkloadEvicted:
 		return revocation(w.base, w.Report.Now)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
+	"github.com/stoker-operator/stoker/internal/events"
 )
 
 // failed wraps the error of a Workload request, and tells the user if it was a refusal.
@@ -68,8 +69,18 @@ func (w *Workloads) remove(ctx context.Context, workload client.Object) error {
 		if err != nil {
 			return w.failed("deleting", workload.GetName(), err)
 		}
+		events.Log(ctx, "Deleted a Workload", workload)
 	}
 	return w.removeFinalizer(ctx, workload)
+}
+
+func removeAll[W client.Object](ctx context.Context, w *Workloads, workloads []W) error {
+	for _, workload := range workloads {
+		if err := w.remove(ctx, workload); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // removeFinalizer removes Kueue's finalizer. It takes no lock, since Kueue writes status all the time, but

@@ -7,9 +7,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/controller/longlived"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/controller/scheduledsparkapplication"
+	"github.com/stoker-operator/stoker/internal/controller/serving"
 	"github.com/stoker-operator/stoker/internal/controller/sparkapplication"
 	"github.com/stoker-operator/stoker/internal/controller/sparkcluster"
 	"github.com/stoker-operator/stoker/internal/controller/sparkconnect"
@@ -19,14 +19,14 @@ import (
 
 // addKinds starts each kind's controller once its CRD is installed.
 func addKinds(ctx context.Context, mgr manager.Manager, env reconciler.Env, o Options) error {
-	longLived := longlived.Options{MaxRetryBackoff: o.Applications.MaxRetryBackoff, StuckTimeout: o.Applications.StuckDriverTimeout}
+	servers := serving.Options{MaxRetryBackoff: o.Applications.MaxRetryBackoff, StuckTimeout: o.Applications.StuckDriverTimeout}
 	if o.EnableSparkCluster {
-		if err := sparkcluster.Setup(ctx, mgr, env, longLived); err != nil {
+		if err := sparkcluster.Setup(ctx, mgr, env, servers); err != nil {
 			return err
 		}
 	}
 	return errors.Join(
-		sparkconnect.Setup(ctx, mgr, env, longLived),
+		sparkconnect.Setup(ctx, mgr, env, servers),
 		crds.WhenServed(mgr, func() error {
 			_, err := reconciler.Setup(ctx, mgr, env, sparkapplication.Kind(o.Applications))
 			return errors.Join(err, metrics.Setup(mgr, env.Scope, o.Metrics))

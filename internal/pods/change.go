@@ -14,6 +14,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
+	"github.com/stoker-operator/stoker/internal/events"
 )
 
 // NoteStop records on a driver that is being deleted, or is about to be, since when. Only that tells an
@@ -63,11 +64,12 @@ func (s *Set) SidecarsOverdue(pod *corev1.Pod, sparkEnded time.Time) bool {
 	return lingers && s.report.DueOrRequeue(sparkEnded.Add(s.source.SidecarGrace))
 }
 
-// StopSidecars has the kubelet stop what is left of a pod. Unlike deleting the pod, a deadline keeps the logs.
-func (s *Set) StopSidecars(ctx context.Context, pod *corev1.Pod) error {
+// stopSidecars sets a deadline that has passed. Unlike deleting the pod, that keeps the logs.
+func (s *Set) stopSidecars(ctx context.Context, pod *corev1.Pod) error {
 	if !Live(pod) || sidecarsStopping(pod) {
 		return nil
 	}
+	events.Log(ctx, "Stopping a pod's sidecars", pod)
 	return s.Patch(ctx, pod, func(pod *corev1.Pod) { pod.Spec.ActiveDeadlineSeconds = new(int64(1)) })
 }
 

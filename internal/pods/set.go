@@ -115,6 +115,9 @@ func (s *Set) Confirm(ctx context.Context) error {
 	return nil
 }
 
+// Confirmed reports whether the pods were read from the API server.
+func (s *Set) Confirmed() bool { return s.confirmed }
+
 // Lookup reads one pod of the owner's namespace live. It returns nil if there is none.
 func (s *Set) Lookup(ctx context.Context, name string) (*corev1.Pod, error) {
 	pod := &corev1.Pod{}

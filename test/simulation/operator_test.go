@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/stoker-operator/stoker/internal/children"
-	"github.com/stoker-operator/stoker/internal/controller/longlived"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
+	"github.com/stoker-operator/stoker/internal/controller/serving"
 	"github.com/stoker-operator/stoker/internal/controller/sparkapplication"
 	"github.com/stoker-operator/stoker/internal/controller/sparkcluster"
 	"github.com/stoker-operator/stoker/internal/controller/sparkconnect"
@@ -63,9 +63,9 @@ func (w *world) restart() {
 		Kueue:  kueue.NewClient(kueue.Options{BurstPriority: -1, MaxPendingBursts: 2}, &kueue.Readers{Own: cached, Foreign: nothing}),
 		Events: &events.Publisher{Writer: c, APIReader: live},
 	}
-	longLived := longlived.Options{MaxRetryBackoff: time.Minute, StuckTimeout: 2 * time.Minute}
+	servers := serving.Options{MaxRetryBackoff: time.Minute, StuckTimeout: 2 * time.Minute}
 	p.loops = map[string]reconcile.Reconciler{
-		connectKind: reconciler.New(env, sparkconnect.Kind(longLived)), clusterKind: reconciler.New(env, sparkcluster.Kind(longLived)),
+		connectKind: reconciler.New(env, sparkconnect.Kind(servers)), clusterKind: reconciler.New(env, sparkcluster.Kind(servers)),
 	}
 	p.loops[appKind] = reconciler.New(env, sparkapplication.Kind(sparkapplication.Options{
 		Spark:              spark.Options{EnableUIService: true},

@@ -144,7 +144,7 @@ func (e Executors) tryExecutor(ctx context.Context, plan *spark.Plan) error {
 func (e Executors) StopSidecars(ctx context.Context) error {
 	for _, pod := range e.All {
 		if exit := spark.Exit(pod); exit != nil && pods.Live(pod) && e.Pods.SidecarsOverdue(pod, exit.FinishedAt.Time) {
-			if err := e.Pods.StopSidecars(ctx, pod); err != nil {
+			if err := e.Pods.Stop(ctx, pods.KeepLogs, "SparkExited", pod); err != nil {
 				return err
 			}
 		}

@@ -14,8 +14,8 @@ var errOutdated = errors.New("the cached resource is outdated")
 // confirmCurrent makes sure that the cached status is the latest. The optimistic lock protects only the
 // status write itself: a reconcile over an old status could still restart a finished job, or stop a new one.
 // Only the leader writes status, so a live read is needed only before its own first write, and after a doubtful one.
-func (r *Reconciler[T]) confirmCurrent(ctx context.Context, cached T, memory *memory) error {
-	if memory.version != "" {
+func (r *Reconciler[T]) confirmCurrent(ctx context.Context, cached T, status *Status) error {
+	if status.version != "" {
 		return nil
 	}
 	live := &metav1.PartialObjectMetadata{}
@@ -26,7 +26,7 @@ func (r *Reconciler[T]) confirmCurrent(ctx context.Context, cached T, memory *me
 	if live.ResourceVersion != cached.GetResourceVersion() {
 		return errOutdated
 	}
-	memory.version = live.ResourceVersion
+	status.version = live.ResourceVersion
 	return nil
 }
 

@@ -1,15 +1,17 @@
-// Package pass is the reconcile loop that every queued kind runs in. A reconcile reads a resource and its
-// children, lets the kind's Step decide and act, saves status once if it changed, under an optimistic
-// lock, and then publishes events. Saving status triggers the next reconcile, so a Step that must not act
-// before a decision is durable records the decision and returns.
+// Package reconciler does the I/O for every kind. For a queued kind, one reconcile
 //
-// The loop also cleans up after resources that are gone, so a Step only ever sees a live one.
+//  1. reads the resource, its pods and its Workloads from the cache (reconciler.go),
+//  2. takes a snapshot, has package lifecycle decide, and applies the actions (advance.go, actions.go),
+//  3. saves status once if it changed, under an optimistic lock, and then publishes events (status.go).
+//
+// Saving status triggers the next reconcile. It also cleans up after resources that are gone (orphans.go).
 package reconciler
 
 import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
@@ -17,11 +19,12 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/children"
+	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/scope"
-	"github.com/stoker-operator/stoker/internal/suspend"
+	"github.com/stoker-operator/stoker/internal/spark"
 )
 
 // Env is what all kinds share.
@@ -36,41 +39,75 @@ type Env struct {
 	Pods      pods.Options
 }
 
-// Kind describes a kind to the loop.
+// Kind describes a queued kind to the reconciler.
 type Kind[T client.Object] struct {
 	GVK     schema.GroupVersionKind
 	New     func() T
 	NewList func() client.ObjectList
-	// Progress and Run point into a resource's status.
+	// Progress and Run point to where a resource keeps these.
 	Progress func(T) *stoker.Progress
 	Run      func(T) *int32
 	// SameStatus reports whether saving would change nothing.
 	SameStatus func(saved, changed T) bool
+	// Redact returns a function that hides the resource's secrets in a message.
+	Redact func(T) func(string) string
+	// Adapt returns the adapter for one reconcile. It changes the status of its own copy, which is saved even after an error.
+	Adapt func(*Context, T) Adapter
+
 	// PodLabel, if set, is a label that holds the resource's name on its pods, also on those that another operator made.
 	PodLabel string
-	// Redact, if set, returns a function that hides the resource's secrets in a message.
-	Redact func(T) func(string) string
 	// LacksExecutors, if set, reports whether a resource runs without executors. A ResourceQuota may be why.
 	LacksExecutors func(T) bool
-	// Step moves the resource on. It changes the status of its own copy, which is saved even if it fails.
-	Step func(context.Context, *Context, T) error
+	// DelayEvent, if set, is the reason of the Warning about a delayed launch.
+	DelayEvent string
 }
 
-// Context is what a Step works with.
+// Adapter is what a kind adds to the lifecycle. The lifecycle reads no status itself, so an adapter may keep its facts anywhere.
+type Adapter interface {
+	// Sync comes first. It reports whether to go on, or to save status before anything is decided.
+	Sync(ctx context.Context) (bool, error)
+	// State maps what the kind stores to a state, and Enter stores a new one. Only Enter changes the state.
+	State() lifecycle.State
+	Enter(to lifecycle.State, cause lifecycle.Cause)
+	// Observe adds the facts that only the kind knows.
+	Observe(ctx context.Context, snapshot *lifecycle.Snapshot) error
+	// Conclude comes last, whatever was decided.
+	Conclude(ctx context.Context) error
+
+	// These are the kind's parts of the actions in package lifecycle.
+	AcceptEdit()
+	EnsureObjects(ctx context.Context) error
+	PodSets() []kueue.PodSet
+	// ShowQueued stores that the resource, which stays Waiting, was not admitted.
+	ShowQueued()
+	Launch(ctx context.Context) (done bool, err error)
+	// Supervise returns a cause if the attempt is over, and otherwise a zero one.
+	Supervise(ctx context.Context) (lifecycle.Cause, error)
+	// DeleteRunObjects deletes whatever would bring a stopped pod back.
+	DeleteRunObjects(ctx context.Context) error
+	// Keeps reports whether StopLeftovers leaves a pod.
+	Keeps(pod *corev1.Pod) bool
+	// Outcome is what a finished Workload records.
+	Outcome() (succeeded bool, message string)
+}
+
+// Context is one reconcile's view of a resource and what it owns.
 type Context struct {
-	Owner children.Owner
+	Resource client.Object
+	Owner    children.Owner
 	// Client reads from the cache. Its writes fail if the reconcile turns out to have read an outdated status.
 	Client    client.Client
 	APIReader client.Reader
 	Report    *events.Report
 	Pods      *pods.Set
 	Workloads *kueue.Workloads
-	Hold      suspend.Hold
 	Children  children.Set
 	// LastSave is when this process last saved the status, or the zero time.
 	LastSave time.Time
 	// ExecutorDryRun outlasts the reconcile, but not the process.
 	ExecutorDryRun *DryRun
+
+	delayEvent string
 }
 
 // DryRun is the latest try at creating an executor in a driver's place.
@@ -78,4 +115,13 @@ type DryRun struct {
 	Driver  types.UID
 	At      time.Time
 	Refusal error
+}
+
+// Run returns the inputs of a plan that do not come from the spec. They stay fixed while an attempt is active.
+func (c *Context) Run(active bool) spark.Run {
+	run := spark.Run{Number: *c.Workloads.Run, Queued: kueue.QueueName(c.Resource) != ""}
+	if active {
+		run.Queued = c.Workloads.Queued()
+	}
+	return run
 }

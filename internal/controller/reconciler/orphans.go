@@ -16,8 +16,11 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/events"
+	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/pods"
 )
+
+const ownerDeleted = "OwnerDeleted"
 
 // clearLeftovers cleans up after every resource that had this name, except the current one. Resources
 // carry no finalizer, so this is all that frees a deleted one's quota and its driver's finalizer.
@@ -45,52 +48,54 @@ func (r *Reconciler[T]) clearLeftovers(ctx context.Context, current children.Own
 	if err := r.env.APIReader.Get(ctx, current.NamespacedName, live); client.IgnoreNotFound(err) != nil {
 		return time.Time{}, fmt.Errorf("reading the %s: %w", r.kind.GVK.Kind, err)
 	}
-	out := events.NewReport(&stoker.Progress{}, r.env.Clock.Now())
+	report := events.NewReport(&stoker.Progress{}, r.env.Clock.Now())
 	for _, uid := range sets.List(owners) {
 		if uid == live.UID && (live.DeletionTimestamp == nil || slices.Contains(live.Finalizers, metav1.FinalizerOrphanDependents)) {
 			continue // The cache lags, or the garbage collector is about to orphan the pods. Either triggers another reconcile.
 		}
 		gone := current
 		gone.UID = uid
-		wake, err := r.clearAfter(ctx, gone, all, out.Now)
+		requeueAt, err := r.clearAfter(ctx, gone, all, report.Now)
 		if err != nil {
 			return time.Time{}, err
 		}
-		out.RequeueAt(wake)
+		report.RequeueAt(requeueAt)
 	}
-	return out.RequeueTime(), nil
+	return report.RequeueTime(), nil
 }
 
 func (r *Reconciler[T]) clearAfter(ctx context.Context, gone children.Owner, all family, now time.Time) (time.Time, error) {
-	out := events.NewReport(&stoker.Progress{}, now)
-	p, err := r.open(ctx, r.env.Client, gone, out, new(int32), all)
+	report := events.NewReport(&stoker.Progress{}, now)
+	c, err := r.open(ctx, r.env.Client, gone, report, new(int32), all)
 	if err != nil {
 		return time.Time{}, err
 	}
 	// The cache may not show yet that the pods were orphaned.
-	if len(doomed(gone, p.Pods)) > 0 {
-		if err := p.Pods.Confirm(ctx); err != nil {
+	if len(doomed(gone, c.Pods)) > 0 {
+		if err := c.Pods.Confirm(ctx); err != nil {
 			return time.Time{}, err
 		}
 	}
-	for _, pod := range p.Pods.All() {
-		if err := p.Pods.RemoveFinalizer(ctx, pod); err != nil {
+	for _, pod := range c.Pods.All() {
+		if err := c.Pods.RemoveFinalizer(ctx, pod); err != nil {
 			return time.Time{}, err
 		}
 	}
-	if err := stopLeftovers(ctx, p); err != nil {
+	if err := stopLeftovers(ctx, c); err != nil {
 		return time.Time{}, err
 	}
-	err = errors.Join(p.Pods.ShortenGrace(ctx), p.Workloads.Abandon(ctx), p.Pods.ReportRefusal(false))
-	return out.RequeueTime(), errors.Join(err, r.env.Events.Notify(ctx, gone, out.Notices(), &events.Ledger{}, now))
+	graceErr := c.Pods.ShortenGrace(ctx)
+	_, err = c.Workloads.Release(events.WithReason(ctx, ownerDeleted), kueue.DeleteAll, "")
+	err = errors.Join(graceErr, err, c.Pods.ReportRefusal(false))
+	return report.RequeueTime(), errors.Join(err, r.env.Events.Notify(ctx, gone, report.Notices(), &events.Ledger{}, now))
 }
 
 // stopLeftovers deletes the pods that go with their resource, and the orphaned ones that have lost their quota.
-func stopLeftovers(ctx context.Context, p *Context) error {
+func stopLeftovers(ctx context.Context, c *Context) error {
 	// The pods that go anyway are deleted even if a Workload cannot be read.
-	withoutQuota, err := p.Workloads.PodsWithoutQuota(ctx)
-	stop := sets.New(doomed(p.Owner, p.Pods)...).Insert(withoutQuota...)
-	return errors.Join(err, p.Pods.Delete(ctx, p.Pods.Where(stop.Has)...))
+	withoutQuota, err := c.Workloads.PodsWithoutQuota(ctx)
+	stop := sets.New(doomed(c.Owner, c.Pods)...).Insert(withoutQuota...)
+	return errors.Join(err, c.Pods.Stop(ctx, pods.Terminate, ownerDeleted, c.Pods.Where(stop.Has)...))
 }
 
 // doomed returns the pods that the garbage collector would delete, one level of ownership at a time.

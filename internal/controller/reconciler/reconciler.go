@@ -18,11 +18,10 @@ import (
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/pods"
-	"github.com/stoker-operator/stoker/internal/suspend"
 )
 
 // A reconcile looks at every pod, and every pod's change triggers one. So a resource with many pods rests between
-// passes, and each then serves many changes.
+// reconciles, and each then serves many changes.
 const (
 	manyPods   = 500
 	restPerPod = 100 * time.Microsecond
@@ -32,10 +31,10 @@ const (
 type Reconciler[T client.Object] struct {
 	env      Env
 	kind     Kind[T]
-	memories memories
+	statuses Statuses
 }
 
-// New returns a loop that no controller drives yet. See Setup.
+// New returns a reconciler that no controller drives yet. See Setup.
 func New[T client.Object](env Env, kind Kind[T]) *Reconciler[T] {
 	return &Reconciler[T]{env: env, kind: kind}
 }
@@ -48,95 +47,96 @@ type family struct {
 
 // Reconcile runs one reconcile.
 func (r *Reconciler[T]) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if until, rests := r.memories.resting(request.NamespacedName, r.env.Clock.Now()); rests {
+	if until := r.statuses.restsUntil(request.NamespacedName); until.After(r.env.Clock.Now()) {
 		return r.env.Result(ctx, until, nil)
 	}
-	wake, err := r.reconcile(ctx, children.Owner{Kind: r.kind.GVK, NamespacedName: request.NamespacedName})
-	return r.env.Result(ctx, wake, err)
+	requeueAt, err := r.reconcile(ctx, children.Owner{Kind: r.kind.GVK, NamespacedName: request.NamespacedName})
+	return r.env.Result(ctx, requeueAt, err)
 }
 
-func (r *Reconciler[T]) reconcile(ctx context.Context, ref children.Owner) (time.Time, error) {
+func (r *Reconciler[T]) reconcile(ctx context.Context, owner children.Owner) (time.Time, error) {
 	saved := r.kind.New()
-	if err := r.env.Client.Get(ctx, ref.NamespacedName, saved, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-		return time.Time{}, fmt.Errorf("reading the %s: %w", ref.Kind.Kind, err)
+	if err := r.env.Client.Get(ctx, owner.NamespacedName, saved, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+		return time.Time{}, fmt.Errorf("reading the %s: %w", owner.Kind.Kind, err)
 	}
 	if saved.GetDeletionTimestamp() == nil {
-		ref.UID = saved.GetUID()
+		owner.UID = saved.GetUID()
 	}
 	var cached corev1.PodList
-	if err := r.env.Client.List(ctx, &cached, ref.Children()...); err != nil {
+	if err := r.env.Client.List(ctx, &cached, owner.Children()...); err != nil {
 		return time.Time{}, fmt.Errorf("listing pods: %w", err)
 	}
-	workloads, err := r.env.Kueue.List(ctx, ref)
+	workloads, err := r.env.Kueue.List(ctx, owner)
 	if err != nil {
 		return time.Time{}, err
 	}
 	all := family{pods: cached.Items, workloads: workloads}
 
-	wake, leftoverErr := r.clearLeftovers(ctx, ref, all)
-	if ref.UID == "" {
-		r.memories.forget(ref.NamespacedName)
-		return wake, leftoverErr
+	requeueAt, leftoverErr := r.clearLeftovers(ctx, owner, all)
+	if owner.UID == "" {
+		r.statuses.Forget(owner.NamespacedName)
+		return requeueAt, leftoverErr
 	}
 	// A resource is seen through even if its namespace no longer matches, until another operator takes it on.
 	if r.kind.Progress(saved).NamespaceSelector != r.env.Scope.Selector() {
-		if served, err := r.env.Scope.Includes(ctx, r.env.Client, ref.Namespace); err != nil || !served {
-			return wake, errors.Join(leftoverErr, err)
+		if served, err := r.env.Scope.Includes(ctx, r.env.Client, owner.Namespace); err != nil || !served {
+			return requeueAt, errors.Join(leftoverErr, err)
 		}
 	}
-	next, err := r.serve(ctx, ref, saved, all)
-	if wake.IsZero() || (!next.IsZero() && next.Before(wake)) {
-		wake = next
+	next, err := r.serve(ctx, owner, saved, all)
+	if requeueAt.IsZero() || (!next.IsZero() && next.Before(requeueAt)) {
+		requeueAt = next
 	}
-	return wake, errors.Join(err, leftoverErr)
+	return requeueAt, errors.Join(err, leftoverErr)
 }
 
-func (r *Reconciler[T]) serve(ctx context.Context, ref children.Owner, saved T, all family) (time.Time, error) {
-	memory := r.memories.of(ref, r.kind.Progress(saved))
-	if memory.newerThan(saved) {
+func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T, all family) (time.Time, error) {
+	status := r.statuses.Of(owner, r.kind.Progress(saved))
+	if status.newerThan(saved) {
 		return time.Time{}, nil // The watch is about to deliver our own write.
 	}
 	resource := saved.DeepCopyObject().(T)
-	out := events.NewReport(r.kind.Progress(resource), r.env.Clock.Now())
-	out.NamespaceSelector = r.env.Scope.Selector()
-	if r.kind.Redact != nil {
-		// Finding the secrets means scanning the whole spec, so that is done once, and only if there is a message.
-		redactor := sync.OnceValue(func() func(string) string { return r.kind.Redact(saved) })
-		out.Redact = func(text string) string { return redactor()(text) }
-	}
+	report := events.NewReport(r.kind.Progress(resource), r.env.Clock.Now())
+	report.NamespaceSelector = r.env.Scope.Selector()
+	report.RedactWith(func() func(string) string { return r.kind.Redact(saved) })
 	var checking sync.Mutex // Pods are deleted in parallel.
 	writer := &guardedClient{Client: r.env.Client, check: func(ctx context.Context) error {
 		checking.Lock()
 		defer checking.Unlock()
-		return r.confirmCurrent(ctx, saved, memory)
+		return r.confirmCurrent(ctx, saved, status)
 	}}
 
-	p, err := r.open(ctx, writer, ref, out, r.kind.Run(resource), all)
+	c, err := r.open(ctx, writer, owner, report, r.kind.Run(resource), all)
 	if err == nil {
-		p.LastSave, p.ExecutorDryRun = memory.savedAt, &memory.executorDryRun
-		err = errors.Join(r.kind.Step(ctx, p, resource), p.Pods.ShortenGrace(ctx), p.Workloads.Tidy(ctx))
-		err = errors.Join(err, p.Pods.ReportRefusal(err == nil))
-		warnIfStalled(out)
+		c.Resource, c.delayEvent = resource, r.kind.DelayEvent
+		c.LastSave, c.ExecutorDryRun = status.savedAt, &status.executorDryRun
+		c.reportResults()
+		err = errors.Join(advance(ctx, c, r.kind.Adapt(c, resource)), c.Pods.ShortenGrace(ctx), c.Workloads.DeleteUnused(ctx))
+		err = errors.Join(err, c.Pods.ReportRefusal(err == nil))
+		warnIfStalled(report)
 	}
 	if errors.Is(err, errOutdated) {
 		return time.Time{}, err
 	}
 	if !r.kind.SameStatus(saved, resource) {
-		saveErr := r.save(ctx, resource, out, memory)
+		hadConditions := len(report.Conditions) > 0
+		saveErr := status.Save(ctx, r.env, resource, &report.Timeline, report, func() bool { return hadConditions && len(report.Conditions) == 0 })
 		if saveErr == nil {
 			saved = resource
 		}
 		err = errors.Join(err, client.IgnoreNotFound(saveErr))
 	}
-	err = errors.Join(err, r.publish(ctx, ref, r.kind.Progress(saved), out, memory))
+	refresh, publishErr := status.Publish(ctx, r.env, r.kind.Progress(saved), report)
+	report.RequeueAt(refresh)
+	err = errors.Join(err, publishErr)
 	// A failed reconcile backs off instead. Resting answers without an error, which would reset that.
 	if err == nil && len(all.pods) >= manyPods {
-		memory.restsUntil = r.env.Clock.Now().Add(time.Duration(len(all.pods)) * restPerPod)
+		status.restsUntil = r.env.Clock.Now().Add(time.Duration(len(all.pods)) * restPerPod)
 	}
-	if err != nil && out.Redact != nil {
-		err = redactedError{error: err, text: out.Redact(err.Error())}
+	if err != nil {
+		err = redactedError{error: err, text: report.Redact(err.Error())}
 	}
-	return out.RequeueTime(), err
+	return report.RequeueTime(), err
 }
 
 // redactedError keeps secrets out of the log: the API server's refusals quote what they refuse.
@@ -148,37 +148,19 @@ type redactedError struct {
 func (e redactedError) Error() string { return e.text }
 func (e redactedError) Unwrap() error { return e.error }
 
-func (r *Reconciler[T]) open(ctx context.Context, writer client.Client, ref children.Owner, out *events.Report, run *int32, all family) (*Context, error) {
-	selector := client.MatchingLabels{stoker.OwnerUIDLabel: string(ref.UID)}
+func (r *Reconciler[T]) open(ctx context.Context, writer client.Client, owner children.Owner, report *events.Report, run *int32, all family) (*Context, error) {
+	selector := client.MatchingLabels{stoker.OwnerUIDLabel: string(owner.UID)}
 	// A name that is too long for a label cannot be on any pod.
-	if r.kind.PodLabel != "" && len(validation.IsValidLabelValue(ref.Name)) == 0 {
-		selector = client.MatchingLabels{r.kind.PodLabel: ref.Name}
+	if r.kind.PodLabel != "" && len(validation.IsValidLabelValue(owner.Name)) == 0 {
+		selector = client.MatchingLabels{r.kind.PodLabel: owner.Name}
 	}
-	set := pods.NewSet(pods.Source{Options: r.env.Pods, Client: writer, APIReader: r.env.APIReader, Selector: selector}, ref, out, all.pods)
-	claim, err := r.env.Kueue.Open(ctx, kueue.Resource{Client: writer, APIReader: r.env.APIReader, Owner: ref, Run: run, Report: out, Pods: set}, all.workloads)
+	set := pods.NewSet(pods.Source{Options: r.env.Pods, Client: writer, APIReader: r.env.APIReader, Selector: selector}, owner, report, all.pods)
+	workloads, err := r.env.Kueue.Open(ctx, kueue.Resource{Client: writer, APIReader: r.env.APIReader, Owner: owner, Run: run, Report: report, Pods: set}, all.workloads)
 	if err != nil {
 		return nil, err
 	}
 	return &Context{
-		Owner: ref, Client: writer, APIReader: r.env.APIReader, Report: out, Pods: set, Workloads: claim,
-		Hold:     suspend.Hold{Owner: ref, Report: out, Pods: set, Workloads: claim},
-		Children: children.Set{Client: writer, APIReader: r.env.APIReader, Owner: ref},
+		Owner: owner, Client: writer, APIReader: r.env.APIReader, Report: report, Pods: set, Workloads: workloads,
+		Children: children.Set{Client: writer, APIReader: r.env.APIReader, Owner: owner},
 	}, nil
-}
-
-func (r *Reconciler[T]) save(ctx context.Context, resource T, out *events.Report, memory *memory) error {
-	conditions := len(out.Conditions)
-	out.Timeline = memory.events.Trim(out.Timeline)
-	memory.version = "" // Until the answer is in, it is unknown whether the write happened.
-	err := r.env.SaveStatus(ctx, resource, out, func() bool { return conditions > 0 && len(r.kind.Progress(resource).Conditions) == 0 })
-	if err == nil {
-		memory.version, memory.savedAt = resource.GetResourceVersion(), out.Now
-	}
-	return err
-}
-
-func (r *Reconciler[T]) publish(ctx context.Context, ref children.Owner, saved *stoker.Progress, out *events.Report, memory *memory) error {
-	refresh, err := r.env.Events.Publish(ctx, ref, saved, &memory.events, out.Now)
-	out.RequeueAt(refresh)
-	return errors.Join(err, r.env.Events.Notify(ctx, ref, out.Notices(), &memory.events, out.Now))
 }

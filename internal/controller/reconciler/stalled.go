@@ -21,19 +21,19 @@ var ordinaryWaits = []string{
 }
 
 // warnIfStalled gives a Warning for whatever has held a resource up for long, unless its last step was one for that reason.
-func warnIfStalled(out *events.Report) {
-	ready := out.Condition(stoker.ConditionReady)
+func warnIfStalled(report *events.Report) {
+	ready := report.Condition(stoker.ConditionReady)
 	if ready.Status != metav1.ConditionFalse || slices.Contains(ordinaryWaits, ready.Reason) ||
-		out.Is(stoker.ConditionComplete) || out.Is(stoker.ConditionFailed) {
+		report.Is(stoker.ConditionComplete) || report.Is(stoker.ConditionFailed) {
 		return
 	}
 	var last stoker.Step
-	if len(out.Timeline) > 0 {
-		last = out.Timeline[len(out.Timeline)-1]
+	if len(report.Timeline) > 0 {
+		last = report.Timeline[len(report.Timeline)-1]
 	}
 	warned := last.Type == corev1.EventTypeWarning && (last.Reason == ready.Reason || last.Message == ready.Message)
-	if !warned && out.DueOrRequeue(last.Time.Add(stalledAfter)) && out.DueOrRequeue(ready.LastTransitionTime.Add(stalledAfter)) {
-		out.Notify(corev1.EventTypeWarning, stoker.EventStalled, fmt.Sprint(last.Sequence, ready.Reason),
+	if !warned && report.DueOrRequeue(last.Time.Add(stalledAfter)) && report.DueOrRequeue(ready.LastTransitionTime.Add(stalledAfter)) {
+		report.Notify(corev1.EventTypeWarning, stoker.EventStalled, fmt.Sprint(last.Sequence, ready.Reason),
 			fmt.Sprintf("No progress for over %s (%s): %s", stalledAfter, ready.Reason, ready.Message))
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -20,7 +19,6 @@ import (
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
-	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -28,13 +26,7 @@ type scheduleReconciler struct {
 	env     reconciler.Env
 	options spark.Options
 
-	mu      sync.Mutex
-	ledgers map[types.NamespacedName]*ledger
-}
-
-type ledger struct {
-	uid types.UID
-	events.Ledger
+	statuses reconciler.Statuses
 }
 
 // Reconcile runs one reconcile.
@@ -52,15 +44,16 @@ func (r *scheduleReconciler) reconcile(ctx context.Context, key types.Namespaced
 	if d == nil {
 		return time.Time{}, err
 	}
-	published := r.ledgerOf(d.saved)
+	status := r.statuses.Of(children.OwnerOf(v1beta2.ScheduledSparkApplicationKind, d.saved), d.savedProgress())
 	fireErr := d.fire(ctx, r.env)
 	d.conclude()
-	saveErr := r.save(ctx, d, published)
+	saveErr := r.save(ctx, d, status)
 	if saveErr == nil {
 		// Their going triggers the reconcile that deletes the next batch.
 		saveErr = deleteRuns(ctx, r.env.Client, batchOf(d.surplus))
 	}
-	return d.out.RequeueTime(), errors.Join(fireErr, saveErr, r.publish(ctx, d, published))
+	_, publishErr := status.Publish(ctx, r.env, d.savedProgress(), d.out)
+	return d.out.RequeueTime(), errors.Join(fireErr, saveErr, publishErr)
 }
 
 // look reads a schedule and its runs, and decides. It returns nil for a schedule that is not ours to serve.
@@ -75,9 +68,7 @@ func (r *scheduleReconciler) look(ctx context.Context, reader client.Reader, key
 		return nil, fmt.Errorf("reading the schedule: %w", err)
 	}
 	if schedule.UID == "" || schedule.DeletionTimestamp != nil {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		delete(r.ledgers, key)
+		r.statuses.Forget(key)
 		return nil, nil
 	}
 	served, err := r.env.Scope.Includes(ctx, r.env.Client, key.Namespace)
@@ -87,36 +78,24 @@ func (r *scheduleReconciler) look(ctx context.Context, reader client.Reader, key
 	return decide(schedule, runs, r.options, served, r.env.Clock.Now()), nil
 }
 
-func (r *scheduleReconciler) save(ctx context.Context, d *decision, published *events.Ledger) error {
+func (r *scheduleReconciler) save(ctx context.Context, d *decision, status *reconciler.Status) error {
 	if !d.changed() {
 		return nil
 	}
 	updated := d.saved.DeepCopy()
 	d.status.DeepCopyInto(&updated.Status)
-	updated.Status.Timeline = published.Trim(updated.Status.Timeline)
-	if err := r.env.SaveStatus(ctx, updated, d.out, func() bool { return updated.Status.ObservedGeneration == 0 }); err != nil {
+	pruned := func() bool { return updated.Status.ObservedGeneration == 0 }
+	if err := status.Save(ctx, r.env, updated, &updated.Status.Timeline, d.out, pruned); err != nil {
 		return err
 	}
 	d.saved = updated
 	return nil
 }
 
-func (r *scheduleReconciler) publish(ctx context.Context, d *decision, published *events.Ledger) error {
-	ref := children.OwnerOf(v1beta2.ScheduledSparkApplicationKind, d.saved)
-	_, err := r.env.Events.Publish(ctx, ref, &stoker.Progress{Timeline: d.saved.Status.Timeline}, published, d.out.Now)
-	return errors.Join(err, r.env.Events.Notify(ctx, ref, d.out.Notices(), published, d.out.Now))
-}
-
-func (r *scheduleReconciler) ledgerOf(schedule *v1beta2.ScheduledSparkApplication) *events.Ledger {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	key := client.ObjectKeyFromObject(schedule)
-	if known := r.ledgers[key]; known == nil || known.uid != schedule.UID {
-		r.ledgers[key] = &ledger{uid: schedule.UID, Ledger: events.NewLedger(&stoker.Progress{Timeline: schedule.Status.Timeline})}
-	}
-	return &r.ledgers[key].Ledger
+func (d *decision) savedProgress() *stoker.Progress {
+	return &stoker.Progress{Timeline: d.saved.Status.Timeline}
 }
 
 func newReconciler(env reconciler.Env, options spark.Options) *scheduleReconciler {
-	return &scheduleReconciler{env: env, options: options, ledgers: map[types.NamespacedName]*ledger{}}
+	return &scheduleReconciler{env: env, options: options}
 }

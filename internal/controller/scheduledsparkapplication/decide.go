@@ -3,7 +3,6 @@ package scheduledsparkapplication
 import (
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -41,10 +40,7 @@ func decide(schedule *v1beta2.ScheduledSparkApplication, labelled []*v1beta2.Spa
 	d := &decision{saved: schedule, status: schedule.Status.DeepCopy()}
 	d.runs = slices.DeleteFunc(labelled, func(run *v1beta2.SparkApplication) bool { return !schedule.Owns(run) })
 	d.out = events.NewReport(&stoker.Progress{Conditions: d.status.Conditions, Timeline: d.status.Timeline}, now)
-	redactor := sync.OnceValue(func() func(string) string {
-		return redact.New(&schedule.Spec.Template).Text
-	})
-	d.out.Redact = func(text string) string { return redactor()(text) }
+	d.out.RedactWith(func() func(string) string { return redact.New(&schedule.Spec.Template).Text })
 	d.out.Observed(schedule.Generation)
 
 	// A run whose tick status does not show was made by a reconcile that could not save.
@@ -136,7 +132,7 @@ func (d *decision) recordRun(run *v1beta2.SparkApplication) {
 	d.out.Normal(v1beta2.EventRunCreated, fmt.Sprintf("Created SparkApplication %s", run.Name))
 }
 
-// conclude completes the status from what the turn has found and done so far.
+// conclude completes the status from what the reconcile has found and done so far.
 func (d *decision) conclude() {
 	d.listHistory()
 	d.status.Conditions, d.status.Timeline, d.status.ObservedGeneration = d.out.Conditions, d.out.Timeline, d.saved.Generation

@@ -14,18 +14,17 @@ import (
 	"github.com/stoker-operator/stoker/internal/pods"
 )
 
-// takeOn fills in Stoker's part of status for a new application, or for one that the Kubeflow Spark Operator left.
-func (t *turn) takeOn(hash string) {
-	status := t.status
-	status.SpecHash, status.ObservedRerun = hash, t.rerun()
-	t.Report.Observed(t.app.Generation)
-	t.Report.NotReady(stoker.ReasonStarting, "Stoker has taken the application on.")
-	t.identifyDriver()
+// initStatus fills in Stoker's part of status for a new application, or for one that the Kubeflow Spark Operator left.
+func (a *adapter) initStatus() {
+	status := a.status
+	a.recordSpec()
+	a.Report.NotReady(stoker.ReasonStarting, "Stoker has taken the application on.")
+	a.identifyDriver()
 	end := ending{outcome: v1beta2.OutcomeError, message: status.AppState.ErrorMessage, at: status.TerminationTime}
-	switch t.state() {
+	switch a.appState() {
 	case v1beta2.StateNew:
-		t.Report.Normal(v1beta2.EventAdded, "Stoker has taken the application on.")
-		t.warnOfIgnoredFields()
+		a.Report.Normal(v1beta2.EventAdded, "Stoker has taken the application on.")
+		a.warnOfIgnoredFields()
 		return
 	case v1beta2.StateSucceeding, v1beta2.StateCompleted:
 		end.outcome, end.message = v1beta2.OutcomeSucceeded, "The application succeeded."
@@ -35,58 +34,64 @@ func (t *turn) takeOn(hash string) {
 	default:
 		return
 	}
-	state := t.state()
-	t.end(end)
-	t.enter(state)
+	state := a.appState()
+	a.end(end)
+	status.AppState.State = state
 	if state.Terminal() {
-		t.setFinalConditions()
+		a.setFinalConditions()
 	}
 }
 
 // identifyDriver finds the driver of an attempt that another operator began, which recorded no UID.
-func (t *turn) identifyDriver() {
-	if t.status.DriverUID != "" {
+func (a *adapter) identifyDriver() {
+	if a.status.DriverUID != "" || a.mayLaunch() {
 		return
 	}
-	for _, pod := range t.drivers() {
-		if pod.Name == t.status.DriverInfo.PodName && (t.attemptLive() || pod.Labels[stoker.SubmissionIDLabel] == t.status.SubmissionID) {
-			t.status.DriverUID = pod.UID
+	for _, pod := range a.drivers() {
+		if pod.Name == a.status.DriverInfo.PodName && (a.attemptLive() || pod.Labels[stoker.SubmissionIDLabel] == a.status.SubmissionID) {
+			a.status.DriverUID = pod.UID
 		}
 	}
 }
 
-// adoptDriver records a driver that was created although the status write after it was lost.
-func (t *turn) adoptDriver() bool {
-	switch t.state() {
-	case v1beta2.StateNew, v1beta2.StatePendingRerun, v1beta2.StateResuming, v1beta2.StateSubmissionFailed:
-	default:
-		t.identifyDriver()
-		return false
+// mayLaunch reports whether the state is one in which a driver is created.
+func (a *adapter) mayLaunch() bool {
+	state := a.appState()
+	return state == v1beta2.StateNew || state == v1beta2.StatePendingRerun || state == v1beta2.StateResuming ||
+		state == v1beta2.StateSubmissionFailed
+}
+
+// unrecordedDriver returns a driver that was created although the status write after it was lost, or nil.
+func (a *adapter) unrecordedDriver() *corev1.Pod {
+	if !a.mayLaunch() {
+		return nil
 	}
-	for _, pod := range t.drivers() {
+	for _, pod := range a.drivers() {
 		id := pod.Labels[stoker.SubmissionIDLabel]
-		known := slices.ContainsFunc(t.status.Attempts, func(attempt v1beta2.Attempt) bool { return attempt.SubmissionID == id })
-		if known || id == t.status.SubmissionID || pod.UID == t.status.DriverUID {
-			continue
+		known := slices.ContainsFunc(a.status.Attempts, func(attempt v1beta2.Attempt) bool { return attempt.SubmissionID == id })
+		if !known && id != a.status.SubmissionID && pod.UID != a.status.DriverUID {
+			return pod
 		}
-		if t.attemptEnded() {
-			t.nextRun(t.state())
-		}
-		t.beginAttempt(pod)
-		// The spec may have been edited since, and the next reconcile must compare it again.
-		if hash := cmp.Or(pod.Annotations[stoker.SpecHashAnnotation], t.status.SpecHash); hash != t.status.SpecHash {
-			t.status.SpecHash, t.status.ObservedGeneration = hash, 0
-		}
-		return true
 	}
-	return false
+	return nil
 }
 
-// markDriver gives a driver the finalizer and the labels that Stoker relies on, if another operator made
+func (a *adapter) adoptDriver(pod *corev1.Pod) {
+	if a.attemptEnded() {
+		a.nextRun(a.appState())
+	}
+	a.beginAttempt(pod)
+	// The spec may have been edited since the driver was made, so it counts as not accepted yet.
+	if hash := cmp.Or(pod.Annotations[stoker.SpecHashAnnotation], a.status.SpecHash); hash != a.status.SpecHash {
+		a.status.SpecHash, a.status.ObservedGeneration = hash, 0
+	}
+}
+
+// labelDriver gives a driver the finalizer and the labels that Stoker relies on, if another operator made
 // it or somebody removed them.
-func (t *turn) markDriver(ctx context.Context, driver *corev1.Pod) error {
-	wanted := t.Owner.Labels()
-	wanted[stoker.LaunchedLabel], wanted[stoker.AppNameLabel] = "true", t.app.Name
+func (a *adapter) labelDriver(ctx context.Context, driver *corev1.Pod) error {
+	wanted := a.Owner.Labels()
+	wanted[stoker.LaunchedLabel], wanted[stoker.AppNameLabel] = "true", a.app.Name
 	marked := pods.Deleted(driver) || controllerutil.ContainsFinalizer(driver, stoker.OutcomeFinalizer)
 	for key, value := range wanted {
 		marked = marked && driver.Labels[key] == value
@@ -94,7 +99,7 @@ func (t *turn) markDriver(ctx context.Context, driver *corev1.Pod) error {
 	if marked {
 		return nil
 	}
-	return t.Pods.Patch(ctx, driver, func(driver *corev1.Pod) {
+	return a.Pods.Patch(ctx, driver, func(driver *corev1.Pod) {
 		if !pods.Deleted(driver) {
 			controllerutil.AddFinalizer(driver, stoker.OutcomeFinalizer)
 		}

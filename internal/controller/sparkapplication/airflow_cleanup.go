@@ -30,45 +30,38 @@ var airflowSuffix = regexp.MustCompile(`-[a-z0-9]{8}$`)
 
 // noticeAirflowCleanup learns from the driver pod of a task that put no labels in the spec. It reports whether that is
 // news, which must be saved before the pod may go.
-func (t *turn) noticeAirflowCleanup() bool {
-	driver, task := t.driver(), t.status.AirflowTask
+func (a *adapter) noticeAirflowCleanup() bool {
+	driver, task := a.driver(), a.status.AirflowTask
 	if driver == nil || driver.Labels[airflowCheckedLabel] != "True" || task == v1beta2.AirflowFollowing || task == v1beta2.AirflowEnded {
 		return false
 	}
-	t.status.AirflowTask = v1beta2.AirflowFollowing
+	a.status.AirflowTask = v1beta2.AirflowFollowing
 	return true
 }
 
-// letDriversGoAfterAirflow is letDriversGo, once Airflow has had time to see the driver fail. Airflow's cleanup deletes
-// the application only if it still finds the pod. A stopped pod holds no quota meanwhile.
-func (t *turn) letDriversGoAfterAirflow(ctx context.Context) error {
-	if kept, err := t.keepsDriverForAirflow(ctx); kept || err != nil {
-		return err
-	}
-	return t.letDriversGo(ctx)
-}
-
-func (t *turn) keepsDriverForAirflow(ctx context.Context) (bool, error) {
-	driver, task := t.driver(), t.status.AirflowTask
+// keepsDriverForAirflow gives Airflow time to see the driver fail. Airflow's cleanup deletes the application only if
+// it still finds the pod. A stopped pod holds no quota meanwhile.
+func (a *adapter) keepsDriverForAirflow(ctx context.Context) (bool, error) {
+	driver, task := a.driver(), a.status.AirflowTask
 	switch {
-	case driver == nil || len(driver.Finalizers) == 0 || t.attemptLive():
+	case driver == nil || len(driver.Finalizers) == 0 || a.attemptLive():
 		return false, nil
-	case task == "" && !airflowSuffix.MatchString(t.app.Name), task == v1beta2.AirflowEnded && !t.state().Terminal():
+	case task == "" && !airflowSuffix.MatchString(a.app.Name), task == v1beta2.AirflowEnded && !a.appState().Terminal():
 		return false, nil
 	}
 	exit := spark.Exit(driver)
 	switch {
 	case exit != nil && exit.ExitCode == 0:
 		return false, nil // Airflow would take a driver that exits with 0 when it is told to stop for a success.
-	case !t.Pods.FreedQuota(driver):
+	case !a.Pods.FreedQuota(driver):
 		return true, nil
-	case exit == nil || t.Report.DueOrRequeue(lastExit(driver).Add(airflowCleanupTime)):
+	case exit == nil || a.Report.DueOrRequeue(lastExit(driver).Add(airflowCleanupTime)):
 		return false, nil
 	case task != "":
 		return true, nil
 	}
 	// A guess will do, because all that a wrong one costs is the wait.
-	return t.writtenByPython(ctx)
+	return a.writtenByPython(ctx)
 }
 
 // lastExit returns when the last of the pod's containers ended.
@@ -83,9 +76,9 @@ func lastExit(pod *corev1.Pod) time.Time {
 }
 
 // writtenByPython reads the application live, because the cache drops managed fields.
-func (t *turn) writtenByPython(ctx context.Context) (bool, error) {
+func (a *adapter) writtenByPython(ctx context.Context) (bool, error) {
 	live := children.Metadata(v1beta2.SparkApplicationKind)
-	if err := t.APIReader.Get(ctx, t.Owner.NamespacedName, live); client.IgnoreNotFound(err) != nil {
+	if err := a.APIReader.Get(ctx, a.Owner.NamespacedName, live); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("reading the application's field managers: %w", err)
 	}
 	return slices.ContainsFunc(live.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == pythonClient }), nil

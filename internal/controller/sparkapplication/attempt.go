@@ -8,6 +8,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
 )
 
 const maxAttemptHistory = 5
@@ -21,22 +22,35 @@ type ending struct {
 	at metav1.Time
 }
 
+func (e ending) as(fact lifecycle.Fact) lifecycle.Cause {
+	return lifecycle.Cause{Fact: fact, Reason: string(e.outcome), Message: e.message, ExitCode: e.exitCode, Time: e.at}
+}
+
+func endingOf(cause lifecycle.Cause) ending {
+	return ending{outcome: v1beta2.Outcome(cause.Reason), message: cause.Message, exitCode: cause.ExitCode, at: cause.Time}
+}
+
+func (a *adapter) Outcome() (succeeded bool, message string) {
+	last := a.lastAttempt()
+	return last.Outcome == v1beta2.OutcomeSucceeded, last.Message
+}
+
 // lastAttempt returns the attempt that ended last, or a zero one.
-func (t *turn) lastAttempt() v1beta2.Attempt {
-	if len(t.status.Attempts) == 0 {
+func (a *adapter) lastAttempt() v1beta2.Attempt {
+	if len(a.status.Attempts) == 0 {
 		return v1beta2.Attempt{}
 	}
-	return t.status.Attempts[len(t.status.Attempts)-1]
+	return a.status.Attempts[len(a.status.Attempts)-1]
 }
 
 // attemptEnded reports whether the current run has an outcome. The next run begins once its pods are dealt with.
-func (t *turn) attemptEnded() bool {
-	return len(t.status.Attempts) > 0 && t.lastAttempt().Run == t.status.Run
+func (a *adapter) attemptEnded() bool {
+	return len(a.status.Attempts) > 0 && a.lastAttempt().Run == a.status.Run
 }
 
 // beginAttempt records that a driver exists.
-func (t *turn) beginAttempt(driver *corev1.Pod) {
-	status := t.status
+func (a *adapter) beginAttempt(driver *corev1.Pod) {
+	status := a.status
 	status.AppState = v1beta2.ApplicationState{State: v1beta2.StateSubmitted}
 	status.DriverInfo = v1beta2.DriverInfo{PodName: driver.Name}
 	status.DriverUID = driver.UID
@@ -46,8 +60,8 @@ func (t *turn) beginAttempt(driver *corev1.Pod) {
 	status.SubmissionAttempts++
 	status.ExecutionAttempts++
 	status.ExposurePending = true
-	t.Report.NotReady(stoker.ReasonStarting, startingMessage(driver))
-	t.Report.Normal(v1beta2.EventSubmitted, fmt.Sprintf("Created driver pod %s.", driver.Name))
+	a.Report.NotReady(stoker.ReasonStarting, startingMessage(driver))
+	a.Report.Normal(v1beta2.EventSubmitted, fmt.Sprintf("Created driver pod %s.", driver.Name))
 }
 
 func startingMessage(driver *corev1.Pod) string {
@@ -55,16 +69,16 @@ func startingMessage(driver *corev1.Pod) string {
 }
 
 // record adds the current run's outcome to the history, in place of any that it had.
-func (t *turn) record(end ending) {
-	status := t.status
-	attempt := v1beta2.Attempt{Run: status.Run, EndTime: end.at, Outcome: end.outcome, ExitCode: end.exitCode, Message: t.Report.Clean(end.message)}
+func (a *adapter) record(end ending) {
+	status := a.status
+	attempt := v1beta2.Attempt{Run: status.Run, EndTime: end.at, Outcome: end.outcome, ExitCode: end.exitCode, Message: a.Report.Clean(end.message)}
 	if attempt.EndTime.IsZero() {
-		attempt.EndTime = t.Report.Stamp()
+		attempt.EndTime = a.Report.Stamp()
 	}
-	if t.attemptEnded() || status.DriverInfo.PodName != "" {
+	if a.attemptEnded() || status.DriverInfo.PodName != "" {
 		attempt.SubmissionID, attempt.StartTime = status.SubmissionID, status.LastSubmissionAttemptTime
 	}
-	if t.attemptEnded() {
+	if a.attemptEnded() {
 		status.Attempts = status.Attempts[:len(status.Attempts)-1]
 	}
 	status.Attempts = append(status.Attempts, attempt)
@@ -72,37 +86,37 @@ func (t *turn) record(end ending) {
 	status.DriverStuckSince, status.ExposurePending = nil, false
 	// The Services and Ingresses go with the attempt.
 	status.DriverInfo = v1beta2.DriverInfo{PodName: status.DriverInfo.PodName}
-	t.closeExecutors(end.outcome)
+	a.closeExecutors(end.outcome)
 }
 
 // end records an outcome that the restart policy has a say about.
-func (t *turn) end(end ending) {
-	t.record(end)
-	attempt := t.lastAttempt()
-	t.status.TerminationTime = attempt.EndTime
+func (a *adapter) end(end ending) {
+	a.record(end)
+	attempt := a.lastAttempt()
+	a.status.TerminationTime = attempt.EndTime
 	if end.outcome == v1beta2.OutcomeSucceeded {
-		t.status.ConsecutiveFailures = 0
-		t.status.AppState = v1beta2.ApplicationState{State: v1beta2.StateSucceeding}
-		t.Report.NotReady(stoker.ReasonSucceeded, attempt.Message)
+		a.status.ConsecutiveFailures = 0
+		a.status.AppState = v1beta2.ApplicationState{State: v1beta2.StateSucceeding}
+		a.Report.NotReady(stoker.ReasonSucceeded, attempt.Message)
 		return
 	}
-	t.status.ConsecutiveFailures = failuresInARow(t.status.ConsecutiveFailures, attempt, t.options.MaxRetryBackoff)
-	t.status.AppState = v1beta2.ApplicationState{State: v1beta2.StateFailing, ErrorMessage: attempt.Message}
-	t.Report.NotReady(string(end.outcome), attempt.Message)
+	a.status.ConsecutiveFailures = failuresInARow(a.status.ConsecutiveFailures, attempt, a.options.MaxRetryBackoff)
+	a.status.AppState = v1beta2.ApplicationState{State: v1beta2.StateFailing, ErrorMessage: attempt.Message}
+	a.Report.NotReady(string(end.outcome), attempt.Message)
 }
 
 // interrupt records that a live attempt is being stopped through no fault of its own.
-func (t *turn) interrupt(outcome v1beta2.Outcome, message string) {
-	if t.attemptLive() {
-		t.record(ending{outcome: outcome, message: message})
-		t.status.AppState.ErrorMessage = ""
+func (a *adapter) interrupt(outcome v1beta2.Outcome, message string) {
+	if a.attemptLive() {
+		a.record(ending{outcome: outcome, message: message})
+		a.status.AppState.ErrorMessage = ""
 	}
 }
 
 // nextRun clears what belonged to the run that is over. Its new number gives new IDs and names.
-func (t *turn) nextRun(state v1beta2.ApplicationStateType) {
-	status, last := t.status, t.lastAttempt()
-	if t.attemptEnded() && last.Outcome.Interrupted() {
+func (a *adapter) nextRun(state v1beta2.ApplicationStateType) {
+	status, last := a.status, a.lastAttempt()
+	if a.attemptEnded() && last.Outcome.Interrupted() {
 		status.ExecutionAttempts = max(0, status.ExecutionAttempts-1)
 	}
 	if last.Outcome != v1beta2.OutcomeSubmissionFailed {

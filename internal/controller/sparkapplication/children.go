@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
@@ -26,17 +25,17 @@ const podGroupKind = "PodGroup"
 
 // expose creates one batch of the UI Service, the Ingresses and the disruption budget. The job runs without them, so
 // a refusal is only reported.
-func (t *turn) expose(ctx context.Context, objects *spark.Objects) error {
-	missing, err := t.Children.Missing(ctx, objects.After)
+func (a *adapter) expose(ctx context.Context, objects *spark.Objects) error {
+	missing, err := a.Children.Missing(ctx, objects.After)
 	if err != nil {
 		return err
 	}
-	refused, more, err := t.createBatch(ctx, missing)
+	refused, more, err := a.createBatch(ctx, missing)
 	if err != nil {
 		return err
 	}
 	info := objects.UI
-	info.PodName = t.status.DriverInfo.PodName
+	info.PodName = a.status.DriverInfo.PodName
 	for _, object := range objects.After {
 		switch object := object.(type) {
 		case *networkingv1.Ingress:
@@ -49,22 +48,22 @@ func (t *turn) expose(ctx context.Context, objects *spark.Objects) error {
 			}
 			if refused[object] {
 				info.WebUIServiceName, info.WebUIPort = "", 0
-			} else if info.WebUIAddress, err = t.address(ctx, object, info.WebUIPort); err != nil {
+			} else if info.WebUIAddress, err = a.address(ctx, object, info.WebUIPort); err != nil {
 				return err
 			}
 		}
 	}
-	t.status.DriverInfo, t.status.ExposurePending = info, more
+	a.status.DriverInfo, a.status.ExposurePending = info, more
 	return nil
 }
 
 // createBatch creates objects until it has made a batch of them, and reports whether more are left. A refused object
 // is missing again in each reconcile, so after a batch of refusals it gives up on the rest of that kind.
-func (t *turn) createBatch(ctx context.Context, missing []client.Object) (refused map[client.Object]bool, more bool, err error) {
+func (a *adapter) createBatch(ctx context.Context, missing []client.Object) (refused map[client.Object]bool, more bool, err error) {
 	refused = map[client.Object]bool{}
 	refusals, created := map[schema.GroupVersionKind]int{}, 0
 	for _, object := range missing {
-		kind, err := t.Client.GroupVersionKindFor(object)
+		kind, err := a.Client.GroupVersionKindFor(object)
 		switch {
 		case err != nil:
 			return nil, false, err
@@ -73,17 +72,17 @@ func (t *turn) createBatch(ctx context.Context, missing []client.Object) (refuse
 		case created == children.BatchSize:
 			return refused, true, nil
 		}
-		switch err := t.Children.Create(ctx, object); {
+		switch err := a.Children.Create(ctx, object); {
 		case err == nil:
 			created++
 		case apierror.Permanent(err), apierror.QuotaFull(err), errors.Is(err, children.ErrNameTaken):
 			refused[object] = true
-			t.warnOfExposure(object.GetName(), err.Error())
+			a.warnOfExposure(object.GetName(), err.Error())
 			if refusals[kind]++; refusals[kind] == children.BatchSize {
-				t.warnOfExposure(kind.Kind, fmt.Sprintf("After %d refusals, no further %s is tried for this attempt.", refusals[kind], kind.Kind))
+				a.warnOfExposure(kind.Kind, fmt.Sprintf("After %d refusals, no further %s is tried for this attempt.", refusals[kind], kind.Kind))
 			}
 		case apierror.Denied(err):
-			t.warnOfExposure(object.GetName(), err.Error())
+			a.warnOfExposure(object.GetName(), err.Error())
 			return nil, false, err
 		default:
 			return nil, false, err
@@ -92,14 +91,14 @@ func (t *turn) createBatch(ctx context.Context, missing []client.Object) (refuse
 	return refused, false, nil
 }
 
-func (t *turn) warnOfExposure(subject, message string) {
-	t.Report.Notify(corev1.EventTypeWarning, v1beta2.EventExposureFailed, t.status.SubmissionID+subject, message)
+func (a *adapter) warnOfExposure(subject, message string) {
+	a.Report.Notify(corev1.EventTypeWarning, v1beta2.EventExposureFailed, a.status.SubmissionID+subject, message)
 }
 
-func (t *turn) address(ctx context.Context, service *corev1.Service, port int32) (string, error) {
+func (a *adapter) address(ctx context.Context, service *corev1.Service, port int32) (string, error) {
 	// Only the reconcile that created it has the server's answer.
 	if service.UID == "" {
-		if err := t.APIReader.Get(ctx, client.ObjectKeyFromObject(service), service); err != nil {
+		if err := a.APIReader.Get(ctx, client.ObjectKeyFromObject(service), service); err != nil {
 			return "", fmt.Errorf("reading Service %s: %w", service.Name, err)
 		}
 	}
@@ -110,70 +109,64 @@ func (t *turn) address(ctx context.Context, service *corev1.Service, port int32)
 }
 
 // finishExposing picks up what the launch left undone.
-func (t *turn) finishExposing(ctx context.Context) error {
-	if !t.status.ExposurePending {
+func (a *adapter) finishExposing(ctx context.Context) error {
+	if !a.status.ExposurePending {
 		return nil
 	}
-	resolved := t.resolve()
+	resolved := a.resolve()
 	if len(resolved.problems) > 0 {
-		t.status.ExposurePending = false
+		a.status.ExposurePending = false
 		return nil
 	}
-	objects, err := t.render(resolved.plan)
+	objects, err := a.render(resolved.plan)
 	if err != nil {
 		return err
 	}
-	return t.expose(ctx, objects)
+	return a.expose(ctx, objects)
 }
 
-func (t *turn) wantsDisruptionBudget() bool {
-	return t.options.Spark.EnableDriverPDB && ptr.Deref(t.app.Spec.DriverPodDisruptionBudget, false)
+func (a *adapter) wantsDisruptionBudget() bool {
+	return a.options.Spark.EnableDriverPDB && ptr.Deref(a.app.Spec.DriverPodDisruptionBudget, false)
 }
 
 // sweep deletes the children that no attempt needs. Those that lead to the driver go when it ends. What
 // it mounts stays as long as it does, to be looked at.
-func (t *turn) sweep(ctx context.Context) error {
+func (a *adapter) sweep(ctx context.Context) error {
 	everything := func(metav1.Object) bool { return true }
 	// An unrecorded driver of this run may yet turn up.
-	current := spark.SubmissionID(t.app.UID, t.status.Run)
+	current := spark.SubmissionID(a.app.UID, a.status.Run)
 	ofEarlierRun := func(child metav1.Object) bool { return child.GetLabels()[stoker.SubmissionIDLabel] != current }
-	if t.attemptLive() {
+	if a.attemptLive() {
 		// An earlier attempt may have left more than there were reconciles to sweep.
-		err := t.Children.Sweep(ctx, func(child metav1.Object) bool {
-			return ofEarlierRun(child) && child.GetLabels()[stoker.SubmissionIDLabel] != t.status.SubmissionID
+		err := a.Children.Sweep(ctx, func(child metav1.Object) bool {
+			return ofEarlierRun(child) && child.GetLabels()[stoker.SubmissionIDLabel] != a.status.SubmissionID
 		}, children.Kinds...)
-		if t.wantsDisruptionBudget() {
+		if a.wantsDisruptionBudget() {
 			return err
 		}
-		return errors.Join(err, t.Children.Sweep(ctx, everything, children.DisruptionBudget))
+		return errors.Join(err, a.Children.Sweep(ctx, everything, children.DisruptionBudget))
 	}
-	if t.attemptEnded() {
+	if a.attemptEnded() {
 		return errors.Join(
-			t.Children.Sweep(ctx, everything, children.Service, children.Ingress, children.DisruptionBudget),
-			t.deletePodGroup(ctx),
+			a.Children.Sweep(ctx, everything, children.Service, children.Ingress, children.DisruptionBudget),
+			a.deletePodGroup(ctx),
 		)
 	}
-	err := t.Children.Sweep(ctx, ofEarlierRun, children.Kinds...)
-	if t.state() == v1beta2.StateSuspended {
-		err = errors.Join(err, t.deletePodGroup(ctx))
+	err := a.Children.Sweep(ctx, ofEarlierRun, children.Kinds...)
+	if a.appState() == v1beta2.StateSuspended {
+		err = errors.Join(err, a.deletePodGroup(ctx))
 	}
 	return err
 }
 
-// deletePodGroup goes by status, because a kind that may not be installed cannot be watched.
-func (t *turn) deletePodGroup(ctx context.Context) error {
-	ref := t.status.PodGroup
+func (a *adapter) deletePodGroup(ctx context.Context) error {
+	ref := a.status.PodGroup
 	if ref == nil {
 		return nil
 	}
-	group := children.Metadata(schema.FromAPIVersionAndKind(ref.APIVersion, podGroupKind))
-	err := t.APIReader.Get(ctx, client.ObjectKey{Namespace: t.app.Namespace, Name: ref.Name}, group)
-	if err == nil && t.Owner.Controls(group) {
-		err = t.Children.Delete(ctx, group)
+	if err := a.Children.DeleteOptional(ctx, schema.FromAPIVersionAndKind(ref.APIVersion, podGroupKind), ref.Name); err != nil {
+		return err
 	}
-	if client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
-		return fmt.Errorf("removing PodGroup %s: %w", ref.Name, err)
-	}
-	t.status.PodGroup = nil
+	a.status.PodGroup = nil
 	return nil
 }

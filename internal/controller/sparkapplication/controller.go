@@ -1,8 +1,7 @@
-// Package sparkapplication runs SparkApplications through their states, one attempt at a time.
+// Package sparkapplication adapts SparkApplication to the lifecycle. Kubeflow's states are a projection of its states: see state.go.
 package sparkapplication
 
 import (
-	"context"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -46,9 +45,9 @@ func Kind(options Options) reconciler.Kind[*v1beta2.SparkApplication] {
 		PodLabel:       stoker.AppNameLabel,
 		LacksExecutors: lacksExecutors,
 		Redact:         func(app *v1beta2.SparkApplication) func(string) string { return redact.New(&app.Spec).Text },
-		Step: func(ctx context.Context, p *reconciler.Context, app *v1beta2.SparkApplication) error {
-			t := &turn{Context: p, app: app, status: &app.Status, options: options}
-			return t.step(ctx)
+		DelayEvent:     v1beta2.EventLaunchDelayed,
+		Adapt: func(c *reconciler.Context, app *v1beta2.SparkApplication) reconciler.Adapter {
+			return &adapter{Context: c, app: app, status: &app.Status, options: options, saved: app.Status.AppState.State}
 		},
 	}
 }

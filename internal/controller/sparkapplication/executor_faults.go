@@ -14,12 +14,12 @@ import (
 )
 
 // countExecutorFailures counts each executor that has crashed once, whether or not status.executorState has room for it.
-func (t *turn) countExecutorFailures() {
-	status := t.status
+func (a *adapter) countExecutorFailures() {
+	status := a.status
 	counted, failed := sets.New(status.CountedExecutors...), []int64{}
 	// Format 1 has no list. It counted every failed executor that it had seen, and did not still take for live.
 	unlisted := status.CountedExecutors == nil && status.ExecutorFailures > 0
-	for _, pod := range t.executors() {
+	for _, pod := range a.executors() {
 		if executorState(pod) != v1beta2.ExecutorFailed {
 			continue
 		}
@@ -27,7 +27,7 @@ func (t *turn) countExecutorFailures() {
 		failed = append(failed, id)
 		was, tracked := status.ExecutorState[pod.Name]
 		if !counted.Has(id) && !ended(was) && (tracked || !unlisted || id > status.LastExecutorID) {
-			t.countExecutorFailure(pod)
+			a.countExecutorFailure(pod)
 		}
 	}
 	if len(failed) > 0 || status.CountedExecutors != nil {
@@ -35,59 +35,59 @@ func (t *turn) countExecutorFailures() {
 	}
 }
 
-func (t *turn) countExecutorFailure(pod *corev1.Pod) {
-	status := t.status
+func (a *adapter) countExecutorFailure(pod *corev1.Pod) {
+	status := a.status
 	since := status.ExecutorFailuresSince
-	if since != nil && len(t.resolve().problems) == 0 {
-		if window := t.resolve().plan.ExecutorFailureWindow; window > 0 && t.Report.Now.Sub(since.Time) > window {
+	if since != nil && len(a.resolve().problems) == 0 {
+		if window := a.resolve().plan.ExecutorFailureWindow; window > 0 && a.Report.Now.Sub(since.Time) > window {
 			since = nil
 		}
 	}
 	if since == nil {
-		status.ExecutorFailures, status.ExecutorFailuresSince = 0, new(t.Report.Stamp())
+		status.ExecutorFailures, status.ExecutorFailuresSince = 0, new(a.Report.Stamp())
 	}
 	if status.ExecutorFailures++; status.ExecutorFailures <= maxExecutorEvents {
-		t.Report.Notify(corev1.EventTypeWarning, v1beta2.EventExecutorFailed, status.SubmissionID+pod.Name,
+		a.Report.Notify(corev1.EventTypeWarning, v1beta2.EventExecutorFailed, status.SubmissionID+pod.Name,
 			fmt.Sprintf("Executor %s failed: %s", pod.Name, readEnding(stoker.RoleExecutor, pod).message))
 	}
 }
 
 // executorFailureLimit is Spark's own limit where Stoker applies it in Spark's place, and otherwise 0.
 // Spark would count the executors that Stoker stops.
-func (t *turn) executorFailureLimit() int32 {
-	if t.status.ExecutorFailures == 0 || len(t.resolve().problems) > 0 {
+func (a *adapter) executorFailureLimit() int32 {
+	if a.status.ExecutorFailures == 0 || len(a.resolve().problems) > 0 {
 		return 0
 	}
-	return t.resolve().plan.ExecutorFailureLimit
+	return a.resolve().plan.ExecutorFailureLimit
 }
 
-func (t *turn) executorsOf(pod *corev1.Pod) driver.Executors {
+func (a *adapter) executorsOf(pod *corev1.Pod) driver.Executors {
 	return driver.Executors{
-		Context: t.Context, Driver: pod, All: t.executors(),
-		Plan: func() *spark.Plan { return t.resolve().plan },
+		Context: a.Context, Driver: pod, All: a.executors(),
+		Plan: func() *spark.Plan { return a.resolve().plan },
 		// A program may stop Spark, and with it the executors, long before it ends.
-		Expected: func(plan *spark.Plan) bool { return plan.InitialExecutors > 0 && t.status.LastExecutorID == 0 },
+		Expected: func(plan *spark.Plan) bool { return plan.InitialExecutors > 0 && a.status.LastExecutorID == 0 },
 	}
 }
 
 // reportExecutorTrouble sets Ready for a running driver.
-func (t *turn) reportExecutorTrouble(ctx context.Context, pod *corev1.Pod) error {
-	trouble, err := t.executorsOf(pod).Trouble(ctx)
+func (a *adapter) reportExecutorTrouble(ctx context.Context, pod *corev1.Pod) error {
+	trouble, err := a.executorsOf(pod).Trouble(ctx)
 	switch {
 	case err != nil:
 		return err
 	case trouble == nil:
-		t.Report.Set(stoker.ConditionReady, true, stoker.ReasonRunning, fmt.Sprintf("Driver pod %s is running.", pod.Name))
+		a.Report.Set(stoker.ConditionReady, true, stoker.ReasonRunning, fmt.Sprintf("Driver pod %s is running.", pod.Name))
 		return nil
 	}
 	reason, event := driver.ReadyReason(trouble), trouble.Reason
 	if reason == stoker.ReasonExecutorCannotStart {
 		event = v1beta2.EventExecutorCannotStart
 	}
-	if t.Report.Reason != reason {
-		t.Report.Notify(corev1.EventTypeWarning, event, t.status.SubmissionID+trouble.Reason, trouble.Message)
+	if a.Report.Reason != reason {
+		a.Report.Notify(corev1.EventTypeWarning, event, a.status.SubmissionID+trouble.Reason, trouble.Message)
 	}
-	t.Report.NotReady(reason, trouble.Message)
+	a.Report.NotReady(reason, trouble.Message)
 	return nil
 }
 

@@ -26,8 +26,8 @@ const (
 	maxExecutorEvents = 10
 	// savePerExecutor spaces out the writes that only executors cause: the larger the status, the rarer.
 	savePerExecutor = 2 * time.Millisecond
-	// answerPatience puts them off further while Kueue is about to grant a burst, whose gate would wait for the write.
-	answerPatience = 2 * time.Second
+	// pendingBurstDelay postpones them further while a burst is undecided, so that they do not delay lifting its gate.
+	pendingBurstDelay = 2 * time.Second
 )
 
 // executorID reads the number that Spark ends an executor's name with.
@@ -56,21 +56,21 @@ func executorState(pod *corev1.Pod) v1beta2.ExecutorState {
 }
 
 // executors returns those of the current attempt. A lost node may keep some of an earlier one.
-func (t *turn) executors() []*corev1.Pod {
-	return slices.DeleteFunc(t.Pods.WithRole(stoker.RoleExecutor), func(pod *corev1.Pod) bool {
+func (a *adapter) executors() []*corev1.Pod {
+	return slices.DeleteFunc(a.Pods.WithRole(stoker.RoleExecutor), func(pod *corev1.Pod) bool {
 		if controller := metav1.GetControllerOfNoCopy(pod); controller != nil && controller.Kind == "Pod" {
-			return controller.UID != t.status.DriverUID
+			return controller.UID != a.status.DriverUID
 		}
-		return pod.Labels[stoker.SubmissionIDLabel] != t.status.SubmissionID
+		return pod.Labels[stoker.SubmissionIDLabel] != a.status.SubmissionID
 	})
 }
 
-func (t *turn) trackExecutors() {
-	status := t.status
+func (a *adapter) trackExecutors() {
+	status := a.status
 	before, lastID := status.ExecutorState, status.LastExecutorID
 	states := make(map[string]v1beta2.ExecutorState, len(before))
-	t.countExecutorFailures()
-	for _, pod := range t.executors() {
+	a.countExecutorFailures()
+	for _, pod := range a.executors() {
 		id, state := executorID(pod.Name), executorState(pod)
 		status.LastExecutorID = max(status.LastExecutorID, id)
 		was, tracked := before[pod.Name]
@@ -80,7 +80,7 @@ func (t *turn) trackExecutors() {
 		states[pod.Name] = state
 		// An untracked executor with an old ID has been reported, and has since dropped out of the map.
 		if state != was && state != v1beta2.ExecutorFailed && (tracked || id > lastID) {
-			t.noteExecutor(pod.Name, state)
+			a.noteExecutor(pod.Name, state)
 		}
 	}
 	for name, was := range before {
@@ -89,13 +89,13 @@ func (t *turn) trackExecutors() {
 		}
 		if states[name] = was; !ended(was) {
 			states[name] = v1beta2.ExecutorCompleted
-			t.noteExecutor(name, v1beta2.ExecutorCompleted)
+			a.noteExecutor(name, v1beta2.ExecutorCompleted)
 		}
 	}
 	status.ExecutorState = nil
 	// Argo CD's script takes a RUNNING application without the map for unhealthy.
-	if len(states) > 0 || t.state() == v1beta2.StateRunning {
-		status.ExecutorState = bounded(states, t.options.MaxTrackedExecutors)
+	if len(states) > 0 || a.appState() == v1beta2.StateRunning {
+		status.ExecutorState = bounded(states, a.options.MaxTrackedExecutors)
 	}
 }
 
@@ -128,34 +128,34 @@ var executorEvents = map[v1beta2.ExecutorState]string{
 	v1beta2.ExecutorCompleted: v1beta2.EventExecutorCompleted,
 }
 
-func (t *turn) noteExecutor(name string, state v1beta2.ExecutorState) {
+func (a *adapter) noteExecutor(name string, state v1beta2.ExecutorState) {
 	if executorID(name) <= maxExecutorEvents {
 		message := fmt.Sprintf("Executor %s is %s.", name, strings.ToLower(string(state)))
-		t.Report.Notify(corev1.EventTypeNormal, executorEvents[state], t.status.SubmissionID+name, message)
+		a.Report.Notify(corev1.EventTypeNormal, executorEvents[state], a.status.SubmissionID+name, message)
 	}
 }
 
 // closeExecutors gives the executors that were still alive the end that their attempt had.
-func (t *turn) closeExecutors(outcome v1beta2.Outcome) {
+func (a *adapter) closeExecutors(outcome v1beta2.Outcome) {
 	final := v1beta2.ExecutorFailed
 	if outcome == v1beta2.OutcomeSucceeded || outcome.Interrupted() {
 		final = v1beta2.ExecutorCompleted
 	}
-	for name, state := range t.status.ExecutorState {
+	for name, state := range a.status.ExecutorState {
 		if !ended(state) {
-			t.status.ExecutorState[name] = final
+			a.status.ExecutorState[name] = final
 		}
 	}
-	t.status.ExecutorState = bounded(t.status.ExecutorState, t.options.MaxTrackedExecutors)
-	if t.status.Kueue != nil {
-		t.status.Kueue.Grants = nil
+	a.status.ExecutorState = bounded(a.status.ExecutorState, a.options.MaxTrackedExecutors)
+	if a.status.Kueue != nil {
+		a.status.Kueue.Grants = nil
 	}
 }
 
 // batchExecutorChanges takes back changes to the executors' part of status if it was saved a moment ago.
 // A later reconcile finds them again. A failure is never put off, because its pod may be gone by then.
-func (t *turn) batchExecutorChanges(before *v1beta2.SparkApplicationStatus) {
-	status := t.status
+func (a *adapter) batchExecutorChanges(before *v1beta2.SparkApplicationStatus) {
+	status := a.status
 	if before.ExecutorState == nil || status.ExecutorFailures != before.ExecutorFailures {
 		return
 	}
@@ -164,10 +164,10 @@ func (t *turn) batchExecutorChanges(before *v1beta2.SparkApplicationStatus) {
 		return
 	}
 	pause := time.Duration(len(status.ExecutorState)) * savePerExecutor
-	if t.Workloads.AwaitsAnswer() {
-		pause += answerPatience
+	if a.Workloads.AwaitsAnswer() {
+		pause += pendingBurstDelay
 	}
-	if t.Report.DueOrRequeue(t.LastSave.Add(pause)) {
+	if a.Report.DueOrRequeue(a.LastSave.Add(pause)) {
 		return
 	}
 	status.ExecutorState, status.LastExecutorID = before.ExecutorState, before.LastExecutorID

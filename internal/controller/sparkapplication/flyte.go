@@ -12,23 +12,23 @@ import (
 const flyteVariable = "FLYTE_MAX_ATTEMPTS"
 
 // hideDriverFromFlyte stops naming a pod that would mislead Flyte. Other applications keep the name, by which clients find the logs.
-func (t *turn) hideDriverFromFlyte() {
-	if t.driverMisleadsFlyte() {
-		t.status.DriverInfo.PodName = ""
+func (a *adapter) hideDriverFromFlyte() {
+	if a.driverMisleadsFlyte() {
+		a.status.DriverInfo.PodName = ""
 	}
 }
 
 // driverMisleadsFlyte reports whether status names a pod that has failed, or is about to, although its attempt has not.
 // Flyte reads that pod before the application's state, and fails the task if the pod's phase is Failed.
-func (t *turn) driverMisleadsFlyte() bool {
+func (a *adapter) driverMisleadsFlyte() bool {
 	isFlytes := func(variable corev1.EnvVar) bool { return variable.Name == flyteVariable }
-	if t.status.DriverInfo.PodName == "" || !t.attemptEnded() || !slices.ContainsFunc(t.app.Spec.Driver.Env, isFlytes) {
+	if a.status.DriverInfo.PodName == "" || !a.attemptEnded() || !slices.ContainsFunc(a.app.Spec.Driver.Env, isFlytes) {
 		return false
 	}
-	outcome := t.lastAttempt().Outcome
+	outcome := a.lastAttempt().Outcome
 	if outcome != v1beta2.OutcomeSucceeded {
 		return outcome.Interrupted()
 	}
-	driver := t.driver()
-	return driver != nil && (driver.Status.Phase == corev1.PodFailed || t.sidecarsOverdue(driver))
+	driver := a.driver()
+	return driver != nil && (driver.Status.Phase == corev1.PodFailed || a.sidecarsOverdue(driver))
 }

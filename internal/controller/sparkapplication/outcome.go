@@ -90,62 +90,45 @@ func failedInit(pod *corev1.Pod) string {
 	return ""
 }
 
-// noticeOwnEnd records the end of a driver that ended by itself. That comes before a suspension or an
-// eviction, and a success that is reported only after one of them overrules it.
-func (t *turn) noticeOwnEnd() bool {
-	driver := t.driver()
-	if driver == nil || !endedUnasked(driver) {
-		return false
+// driverExit returns how the driver ended, if it did so by itself and that is news. After an interruption, only a success is.
+func (a *adapter) driverExit() (ending, bool) {
+	driver := a.driver()
+	if driver == nil || !a.attemptLive() && !a.mayStillSucceed() || !endedUnasked(driver) {
+		return ending{}, false
 	}
 	end := readEnding(stoker.RoleDriver, driver)
 	_, noted := driver.Annotations[stoker.ToldToStopAnnotation]
 	// A driver may exit with 0 when told to stop, so where that is known, the same second does not count as before.
-	if (noted || !t.attemptLive()) && pods.Deleted(driver) && (end.at.IsZero() || !end.at.Time.Before(t.toldToStop(driver))) {
-		return false
+	if (noted || !a.attemptLive()) && pods.Deleted(driver) && (end.at.IsZero() || !end.at.Time.Before(a.toldToStop(driver))) {
+		return ending{}, false
 	}
-	if !t.attemptLive() {
-		if !t.mayStillSucceed() || end.outcome != v1beta2.OutcomeSucceeded {
-			return false
-		}
-		t.Report.Drop(stoker.ConditionSuspended)
-	}
-	t.endWithDriver(end)
-	return true
+	return end, a.attemptLive() || end.outcome == v1beta2.OutcomeSucceeded
 }
 
 // toldToStop returns the earliest time at which the deleted driver of an interrupted attempt may have been told to stop.
-func (t *turn) toldToStop(driver *corev1.Pod) time.Time {
+func (a *adapter) toldToStop(driver *corev1.Pod) time.Time {
 	if pods.DeletionTimeLost(driver) {
-		return t.lastAttempt().EndTime.Time
+		return a.lastAttempt().EndTime.Time
 	}
 	return pods.DeletionRequested(driver)
 }
 
 // mayStillSucceed reports whether the attempt was interrupted with a spec that is still wanted.
-func (t *turn) mayStillSucceed() bool {
-	last := t.lastAttempt()
-	return t.attemptEnded() && last.Outcome.Interrupted() && last.Outcome != v1beta2.OutcomeSuperseded
+func (a *adapter) mayStillSucceed() bool {
+	last := a.lastAttempt()
+	return a.attemptEnded() && last.Outcome.Interrupted() && last.Outcome != v1beta2.OutcomeSuperseded
 }
 
-func (t *turn) endWithDriver(end ending) {
-	if t.attemptLive() {
-		t.trackExecutors()
+// removeDriverFinalizers lets the drivers go whose outcome is saved and can no longer change.
+func (a *adapter) removeDriverFinalizers(ctx context.Context) error {
+	if kept, err := a.keepsDriverForAirflow(ctx); kept || err != nil {
+		return err
 	}
-	t.end(end)
-	if end.outcome == v1beta2.OutcomeSucceeded {
-		t.Report.Normal(v1beta2.EventDriverCompleted, end.message)
-	} else {
-		t.Report.Warning(v1beta2.EventDriverFailed, end.message)
-	}
-}
-
-// letDriversGo removes the finalizer from drivers whose outcome is saved and can no longer change.
-func (t *turn) letDriversGo(ctx context.Context) error {
-	for _, driver := range t.Pods.Where(func(pod *corev1.Pod) bool { return len(pod.Finalizers) > 0 }) {
-		if driver.UID == t.status.DriverUID && (t.attemptLive() || (t.mayStillSucceed() && !t.Pods.FreedQuota(driver))) {
+	for _, driver := range a.Pods.Where(func(pod *corev1.Pod) bool { return len(pod.Finalizers) > 0 }) {
+		if driver.UID == a.status.DriverUID && (a.attemptLive() || (a.mayStillSucceed() && !a.Pods.FreedQuota(driver))) {
 			continue
 		}
-		if err := t.Pods.RemoveFinalizer(ctx, driver); err != nil {
+		if err := a.Pods.RemoveFinalizer(ctx, driver); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package sparkapplication
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"time"
@@ -10,17 +9,18 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
 )
 
 const defaultRetryIntervalSeconds = 5
 
 // runsAgain reports whether the ended attempt is followed by another.
-func (t *turn) runsAgain() bool {
-	return t.policyRestarts() && t.status.AirflowTask != v1beta2.AirflowFollowing
+func (a *adapter) runsAgain() bool {
+	return a.policyRestarts() && a.status.AirflowTask != v1beta2.AirflowFollowing
 }
 
-func (t *turn) policyRestarts() bool {
-	return runsAgain(t.app.Spec.RestartPolicy, t.status, t.lastAttempt().Outcome)
+func (a *adapter) policyRestarts() bool {
+	return runsAgain(a.app.Spec.RestartPolicy, a.status, a.lastAttempt().Outcome)
 }
 
 func runsAgain(policy v1beta2.RestartPolicy, status *v1beta2.SparkApplicationStatus, outcome v1beta2.Outcome) bool {
@@ -38,13 +38,13 @@ func runsAgain(policy v1beta2.RestartPolicy, status *v1beta2.SparkApplicationSta
 	}
 }
 
-// failuresInARow starts afresh after a stable attempt: one that lasted twice the longest delay, as the kubelet reckons it.
+// failuresInARow does not count the time for which a driver could not start as time that it ran.
 func failuresInARow(before int32, failed v1beta2.Attempt, maxBackoff time.Duration) int32 {
-	neverRan := failed.Outcome == v1beta2.OutcomeDriverStuck || failed.Outcome == v1beta2.OutcomeStartDeadlineExceeded
-	if !neverRan && !failed.StartTime.IsZero() && failed.EndTime.Sub(failed.StartTime.Time) >= 2*maxBackoff {
-		return 1
+	var ranFor time.Duration
+	if !failed.StartTime.IsZero() && failed.Outcome != v1beta2.OutcomeDriverStuck && failed.Outcome != v1beta2.OutcomeStartDeadlineExceeded {
+		ranFor = failed.EndTime.Sub(failed.StartTime.Time)
 	}
-	return before + 1
+	return lifecycle.FailuresInARow(before, ranFor, maxBackoff)
 }
 
 // retryDelay grows by the policy's interval with each failure in a row. The cap never cuts the interval itself.
@@ -57,35 +57,14 @@ func retryDelay(policy v1beta2.RestartPolicy, outcome v1beta2.Outcome, failures 
 	return min(seconds(min(interval, math.MaxInt32)*int64(failures)), max(maxBackoff, seconds(interval)))
 }
 
-// conclude follows an ended attempt with the final state, or with the next run once the backoff is over.
-func (t *turn) conclude(ctx context.Context) error {
-	if !t.runsAgain() {
-		if t.policyRestarts() {
-			t.Report.Warning(v1beta2.EventNotRestarted, "spec.restartPolicy is not followed. "+leftToAirflow)
-		}
-		t.finish()
-		return nil
+func (a *adapter) retryAt() time.Time {
+	last := a.lastAttempt()
+	return last.EndTime.Add(retryDelay(a.app.Spec.RestartPolicy, last.Outcome, a.status.ConsecutiveFailures, a.options.MaxRetryBackoff))
+}
+
+func (a *adapter) reportBackoff() {
+	if at := a.retryAt(); at.After(a.Report.Now) && a.runsAgain() {
+		a.Report.NotReady(stoker.ReasonRetryBackoff,
+			fmt.Sprintf("The next attempt is due at %s. The last one failed: %s", at.UTC().Format(time.RFC3339), a.lastAttempt().Message))
 	}
-	last := t.lastAttempt()
-	at := last.EndTime.Add(retryDelay(t.app.Spec.RestartPolicy, last.Outcome, t.status.ConsecutiveFailures, t.options.MaxRetryBackoff))
-	due := t.Report.DueOrRequeue(at)
-	if !due {
-		t.Report.NotReady(stoker.ReasonRetryBackoff, fmt.Sprintf("The next attempt is due at %s. The last one failed: %s", at.UTC().Format(time.RFC3339), last.Message))
-	}
-	if done, err := t.windDown(ctx); err != nil || !done || !due {
-		return err
-	}
-	if t.state() == v1beta2.StateSubmissionFailed {
-		t.nextRun(v1beta2.StateSubmissionFailed)
-		return nil
-	}
-	message := fmt.Sprintf("The restart policy is %s, so the application runs again.", t.app.Spec.RestartPolicy.Type)
-	t.nextRun(v1beta2.StatePendingRerun)
-	t.Report.NotReady(stoker.ReasonRestarting, message)
-	if last.Outcome == v1beta2.OutcomeSucceeded {
-		t.Report.Normal(v1beta2.EventPendingRerun, message)
-	} else {
-		t.Report.Warning(v1beta2.EventPendingRerun, message)
-	}
-	return nil
 }

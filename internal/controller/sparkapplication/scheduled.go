@@ -16,18 +16,18 @@ const scheduleRetry = 5 * time.Second
 
 // awaitedBySchedule reports whether the application is the only record of its schedule's tick.
 // Deleting it then would have the schedule run that tick again.
-func (t *turn) awaitedBySchedule(ctx context.Context) (bool, error) {
-	controller, tick := metav1.GetControllerOfNoCopy(t.app), t.app.ScheduledTime()
-	if controller == nil || controller.Kind != v1beta2.ScheduledSparkApplicationKind.Kind || tick.IsZero() || tick.After(t.Report.Now) {
+func (a *adapter) awaitedBySchedule(ctx context.Context) (bool, error) {
+	controller, tick := metav1.GetControllerOfNoCopy(a.app), a.app.ScheduledTime()
+	if controller == nil || controller.Kind != v1beta2.ScheduledSparkApplicationKind.Kind || tick.IsZero() || tick.After(a.Report.Now) {
 		return false, nil
 	}
 	var schedule v1beta2.ScheduledSparkApplication
-	if err := t.APIReader.Get(ctx, client.ObjectKey{Namespace: t.app.Namespace, Name: controller.Name}, &schedule); client.IgnoreNotFound(err) != nil {
+	if err := a.APIReader.Get(ctx, client.ObjectKey{Namespace: a.app.Namespace, Name: controller.Name}, &schedule); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("reading the application's schedule: %w", err)
 	}
-	if schedule.UID != controller.UID || t.app.Labels[v1beta2.ScheduledAppNameLabel] != schedule.Name || !tick.After(schedule.Status.LastTick.Time) {
+	if schedule.UID != controller.UID || a.app.Labels[v1beta2.ScheduledAppNameLabel] != schedule.Name || !tick.After(schedule.Status.LastTick.Time) {
 		return false, nil
 	}
-	t.Report.RequeueAt(t.Report.Now.Add(scheduleRetry))
+	a.Report.RequeueAt(a.Report.Now.Add(scheduleRetry))
 	return true, nil
 }

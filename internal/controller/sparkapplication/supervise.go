@@ -10,136 +10,84 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/kueue"
+	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
-// supervise follows a live attempt whose driver has not ended by itself.
-func (t *turn) supervise(ctx context.Context) error {
-	if t.driver() == nil {
-		if err := t.Pods.Confirm(ctx); err != nil {
-			return err
-		}
-		if t.identifyDriver(); t.noticeOwnEnd() {
-			return nil
-		}
-	}
-	driver := t.driver()
-	if driver != nil && driver.Annotations[stoker.WorkloadAnnotation] == "" && t.Workloads.Queued() {
-		// The queue label came between a launch whose status write was lost and the driver's arrival in the cache.
-		return t.Workloads.Discard(ctx)
-	}
-	if revocation := t.revocation(driver); revocation != nil {
-		return t.loseQuota(ctx, revocation)
-	}
+// observeDriver adds what an active attempt's driver shows, beyond what its Workload does.
+func (a *adapter) observeDriver(s *lifecycle.Snapshot) {
+	driver := a.driver()
 	if driver == nil {
-		t.missDriver()
-		return nil
-	}
-	if err := t.markDriver(ctx, driver); err != nil {
-		return err
-	}
-	if pods.Deleted(driver) {
-		return t.awaitDeletedDriver(ctx, driver)
-	}
-	// An error here must not keep executors from their quota.
-	followErr := t.followDriver(ctx, driver)
-	before := t.status.DeepCopy()
-	t.trackExecutors()
-	if end, failed := t.breach(); failed {
-		// The cache may lag behind a driver that has just ended by itself.
-		if err := t.Pods.Confirm(ctx); err != nil || t.noticeOwnEnd() {
-			return err
-		}
-		t.endWithDriver(end)
-		return nil
-	}
-	var grantErr error
-	// Counting no executors for a driver that has not started would cost every launch a status write.
-	if t.state() == v1beta2.StateRunning || len(t.executors()) > 0 {
-		grantErr = t.Workloads.Grant(ctx, stoker.RoleExecutor)
-	}
-	t.batchExecutorChanges(before)
-	// Kueue's timeout is all that parts jobs which fill a queue, and each wait for more.
-	canWork := pods.Ready(driver) && t.Report.Reason != stoker.ReasonExecutorsWaitingForQuota
-	return errors.Join(followErr, grantErr, t.executorsOf(driver).StopSidecars(ctx), t.Workloads.ReportReady(ctx, canWork), t.finishExposing(ctx))
-}
-
-// revocation says why a live attempt must stop through no fault of its own, or is nil.
-func (t *turn) revocation(driver *corev1.Pod) *kueue.Revocation {
-	if revocation := t.Workloads.Revocation(); revocation != nil || driver == nil {
-		return revocation
-	}
-	workload := driver.Annotations[stoker.WorkloadAnnotation]
-	switch reason := driver.Annotations[stoker.StoppedAnnotation]; {
-	case workload != "" && !t.Workloads.Queued():
-		return &kueue.Revocation{Reason: stoker.ReasonWorkloadDeleted, Message: fmt.Sprintf("Workload %s no longer covers the driver", workload)}
-	case reason != "":
-		// The status write of loseQuota was lost.
-		return &kueue.Revocation{Reason: reason, Message: fmt.Sprintf("Pod %s was stopped for an eviction (%s) that Kueue then took back", driver.Name, reason)}
-	case pods.FailedByKueue(driver) != "":
-		return &kueue.Revocation{Reason: kueueapi.WorkloadEvictedDueToNodeFailures, Message: pods.FailedByKueue(driver)}
-	default:
-		return nil
-	}
-}
-
-// loseQuota stops the attempt in this very reconcile: another job may be waiting, or Kueue may have freed the quota already.
-func (t *turn) loseQuota(ctx context.Context, revocation *kueue.Revocation) error {
-	if driver := t.driver(); driver != nil {
-		if _, err := t.Pods.MarkStopped(ctx, driver, revocation.Reason); err != nil {
-			return err
-		}
-	}
-	if err := t.Pods.Delete(ctx, t.Pods.All()...); err != nil {
-		return err
-	}
-	if revocation.Final {
-		t.end(ending{outcome: v1beta2.OutcomeDeactivated, message: revocation.Message})
-		return nil
-	}
-	outcome := v1beta2.OutcomeQuotaRevoked
-	if revocation.Preempted() {
-		outcome = v1beta2.OutcomePreempted
-	}
-	t.interrupt(outcome, revocation.Message)
-	t.enter(v1beta2.StateNew)
-	t.Workloads.ReportStopping(revocation)
-	return nil
-}
-
-func (t *turn) missDriver() {
-	if t.state() == v1beta2.StateSubmitted && !t.Report.DueOrRequeue(t.status.LastSubmissionAttemptTime.Add(t.options.MissingDriverGrace)) {
+		s.AddIf(!s.Confirmed, lifecycle.DriverUnseen)
 		return
 	}
-	t.end(ending{outcome: v1beta2.OutcomeDeleted, message: "driver pod not found"})
-	t.Report.Warning(v1beta2.EventDriverNotFound, fmt.Sprintf("Driver pod %s no longer exists.", t.status.DriverInfo.PodName))
-}
-
-// awaitDeletedDriver fails the attempt only once the kubelet has had its say, which may be that the driver had succeeded.
-func (t *turn) awaitDeletedDriver(ctx context.Context, driver *corev1.Pod) error {
-	if spark.Exit(driver) != nil || t.Pods.FreedQuota(driver) {
-		t.endWithDriver(readEnding(stoker.RoleDriver, driver))
-		return nil
+	evicted := func(reason, message string) {
+		s.Add(lifecycle.Cause{Fact: lifecycle.Evicted, Reason: reason, Message: message})
 	}
-	t.Report.NotReady(stoker.ReasonDriverTerminating, fmt.Sprintf("Driver pod %s was deleted, and is stopping.", driver.Name))
-	_, err := t.Pods.NoteStop(ctx, driver)
-	return err
+	switch workload, reason := driver.Annotations[stoker.WorkloadAnnotation], driver.Annotations[stoker.StoppedAnnotation]; {
+	case workload == "" && s.HasWorkload:
+		// The queue label came between a launch whose status write was lost and the driver's arrival in the cache.
+		s.Add(lifecycle.Cause{Fact: lifecycle.StrayWorkload})
+	case workload != "" && !s.HasWorkload:
+		evicted(stoker.ReasonWorkloadDeleted, fmt.Sprintf("Workload %s no longer covers the driver", workload))
+	case reason != "":
+		// The status write after MarkDriver was lost.
+		evicted(reason, fmt.Sprintf("Pod %s was stopped for an eviction (%s) that Kueue then took back", driver.Name, reason))
+	case pods.FailedByKueue(driver) != "":
+		evicted(kueueapi.WorkloadEvictedDueToNodeFailures, pods.FailedByKueue(driver))
+	}
 }
 
-func (t *turn) followDriver(ctx context.Context, driver *corev1.Pod) error {
-	status := t.status
+// Supervise follows an attempt whose driver has not ended by itself.
+func (a *adapter) Supervise(ctx context.Context) (over lifecycle.Cause, err error) {
+	driver := a.driver()
+	if driver == nil {
+		if a.appState() == v1beta2.StateSubmitted && !a.Report.DueOrRequeue(a.status.LastSubmissionAttemptTime.Add(a.options.MissingDriverGrace)) {
+			return over, nil
+		}
+		return ending{outcome: v1beta2.OutcomeDeleted, message: "driver pod not found"}.as(lifecycle.DriverLost), nil
+	}
+	if err := a.labelDriver(ctx, driver); err != nil {
+		return over, err
+	}
+	if pods.Deleted(driver) {
+		// The attempt fails only once the kubelet has had its say, which may be that the driver had succeeded.
+		if spark.Exit(driver) != nil || a.Pods.FreedQuota(driver) {
+			return readEnding(stoker.RoleDriver, driver).as(lifecycle.DriverExited), nil
+		}
+		a.Report.NotReady(stoker.ReasonDriverTerminating, fmt.Sprintf("Driver pod %s was deleted, and is stopping.", driver.Name))
+		_, err := a.Pods.NoteStop(ctx, driver)
+		return over, err
+	}
+	err = a.followDriver(ctx, driver) // An error here must not keep executors from their quota.
+	before := a.status.DeepCopy()
+	a.trackExecutors()
+	if end, failed := a.exceededLimit(); failed {
+		return end.as(lifecycle.Failed), nil
+	}
+	// Counting no executors for a driver that has not started would cost every launch a status write.
+	if a.appState() == v1beta2.StateRunning || len(a.executors()) > 0 {
+		err = errors.Join(err, a.Grant(ctx, stoker.RoleExecutor))
+	}
+	a.batchExecutorChanges(before)
+	// Only Kueue's timeout breaks the deadlock of jobs that fill a queue and each wait for more.
+	canWork := pods.Ready(driver) && a.Report.Reason != stoker.ReasonExecutorsWaitingForQuota
+	return over, errors.Join(err, a.executorsOf(driver).StopSidecars(ctx), a.Workloads.ReportReady(ctx, canWork), a.finishExposing(ctx))
+}
+
+func (a *adapter) followDriver(ctx context.Context, driver *corev1.Pod) error {
+	status := a.status
 	running := driver.Status.Phase == corev1.PodRunning || pods.ContainerState(driver, spark.SparkContainer(driver)).Running != nil
 	// A node that stops reporting changes nothing until its pods are deleted.
-	if running || t.state() == v1beta2.StateRunning {
-		if t.state() != v1beta2.StateRunning {
-			t.Report.Normal(v1beta2.EventDriverRunning, fmt.Sprintf("Driver pod %s is running.", driver.Name))
+	if running || a.appState() == v1beta2.StateRunning {
+		if a.appState() != v1beta2.StateRunning {
+			a.Report.Normal(v1beta2.EventDriverRunning, fmt.Sprintf("Driver pod %s is running.", driver.Name))
 		}
 		status.AppState, status.DriverStuckSince = v1beta2.ApplicationState{State: v1beta2.StateRunning}, nil
-		return t.reportExecutorTrouble(ctx, driver)
+		return a.reportExecutorTrouble(ctx, driver)
 	}
-	trouble, err := t.Pods.Trouble(ctx, driver)
+	trouble, err := a.Pods.Trouble(ctx, driver)
 	if err != nil {
 		return err
 	}
@@ -147,15 +95,15 @@ func (t *turn) followDriver(ctx context.Context, driver *corev1.Pod) error {
 	if trouble == nil {
 		trouble = &pods.Trouble{Reason: stoker.ReasonStarting, Message: startingMessage(driver)}
 	}
-	t.Report.NotReady(trouble.Reason, trouble.Message)
+	a.Report.NotReady(trouble.Reason, trouble.Message)
 	if !trouble.Stuck {
 		status.DriverStuckSince = nil
 		return nil
 	}
-	status.AppState.ErrorMessage = t.Report.Clean(trouble.Message)
+	status.AppState.ErrorMessage = a.Report.Clean(trouble.Message)
 	if status.DriverStuckSince == nil {
-		status.DriverStuckSince = new(t.Report.Stamp())
-		t.Report.Warning(v1beta2.EventDriverCannotStart, trouble.Message)
+		status.DriverStuckSince = new(a.Report.Stamp())
+		a.Report.Warning(v1beta2.EventDriverCannotStart, trouble.Message)
 	}
 	return nil
 }

@@ -23,8 +23,9 @@ import (
 	apachev1 "github.com/stoker-operator/stoker/api/apache/v1"
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/children"
-	"github.com/stoker-operator/stoker/internal/controller/longlived"
+	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
+	"github.com/stoker-operator/stoker/internal/controller/serving"
 	"github.com/stoker-operator/stoker/internal/crds"
 	"github.com/stoker-operator/stoker/internal/digest"
 	"github.com/stoker-operator/stoker/internal/kueue"
@@ -49,7 +50,7 @@ var (
 
 // Setup starts the controller once Stoker's CRD is installed. With the Apache operator's own CRD it stays
 // off, since the clusters are then that operator's.
-func Setup(ctx context.Context, mgr manager.Manager, env reconciler.Env, options longlived.Options) error {
+func Setup(ctx context.Context, mgr manager.Manager, env reconciler.Env, options serving.Options) error {
 	return crds.WhenOurs(mgr, func() error {
 		kind := Kind(options)
 		if err := mgr.GetFieldIndexer().IndexField(ctx, children.Metadata(autoscalerKind), children.OwnerIndex, children.OwnerIndexValues); err != nil {
@@ -67,7 +68,7 @@ func Setup(ctx context.Context, mgr manager.Manager, env reconciler.Env, options
 }
 
 // Kind describes SparkCluster to the reconcile loop.
-func Kind(options longlived.Options) reconciler.Kind[*apachev1.SparkCluster] {
+func Kind(options serving.Options) reconciler.Kind[*apachev1.SparkCluster] {
 	return reconciler.Kind[*apachev1.SparkCluster]{
 		GVK:        apachev1.SparkClusterKind,
 		New:        func() *apachev1.SparkCluster { return &apachev1.SparkCluster{} },
@@ -76,27 +77,26 @@ func Kind(options longlived.Options) reconciler.Kind[*apachev1.SparkCluster] {
 		Run:        func(resource *apachev1.SparkCluster) *int32 { return &resource.Status.Run },
 		SameStatus: func(a, b *apachev1.SparkCluster) bool { return equality.Semantic.DeepEqual(&a.Status, &b.Status) },
 		Redact:     func(cluster *apachev1.SparkCluster) func(string) string { return redact.New(&cluster.Spec).Text },
-		Step: func(ctx context.Context, p *reconciler.Context, resource *apachev1.SparkCluster) error {
+		Adapt: func(shared *reconciler.Context, resource *apachev1.SparkCluster) reconciler.Adapter {
 			c := &cluster{resource: resource}
-			c.Turn = &longlived.Turn{
-				Context: p, Resource: resource, Runs: &resource.Status.Runs, Suspend: ptr.Deref(resource.Spec.Suspend, false), Options: options, Subject: c,
+			c.Adapter = &serving.Adapter{
+				Context: shared, Runs: &resource.Status.Runs, Suspend: ptr.Deref(resource.Spec.Suspend, false), Options: options, Server: c,
 			}
-			defer c.mirror()
-			return c.Step(ctx)
+			return c
 		},
 	}
 }
 
 // cluster is one reconcile over one SparkCluster.
 type cluster struct {
-	*longlived.Turn
+	*serving.Adapter
 	resource *apachev1.SparkCluster
 	// plan is nil for an invalid spec.
 	plan *spark.ClusterPlan
 }
 
-// Resolve implements longlived.Subject.
-func (c *cluster) Resolve(run spark.Run) (*longlived.Plan, field.ErrorList) {
+// Resolve implements serving.Server.
+func (c *cluster) Resolve(run spark.Run) (*serving.Plan, field.ErrorList) {
 	plan, problems := spark.ResolveCluster(c.resource, run.Queued)
 	if len(problems) > 0 {
 		return nil, problems
@@ -106,7 +106,7 @@ func (c *cluster) Resolve(run spark.Run) (*longlived.Plan, field.ErrorList) {
 		return nil, field.ErrorList{field.InternalError(field.NewPath("spec"), err)}
 	}
 	c.plan = plan
-	return &longlived.Plan{Warnings: plan.Warnings, PodSets: plan.PodSets(), NeedsName: c.essential, Hash: hash}, nil
+	return &serving.Plan{Warnings: plan.Warnings, PodSets: plan.PodSets(), NeedsName: c.essential, Hash: lifecycle.SpecHash{hash}}, nil
 }
 
 // essential reports whether a pod is the master, or a worker of the floor.

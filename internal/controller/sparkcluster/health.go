@@ -12,15 +12,16 @@ import (
 
 	apachev1 "github.com/stoker-operator/stoker/api/apache/v1"
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/controller/longlived"
+	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
+	"github.com/stoker-operator/stoker/internal/controller/serving"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/pods"
 )
 
-func serving(pod *corev1.Pod) bool { return pods.Live(pod) && pods.Ready(pod) }
+func serves(pod *corev1.Pod) bool { return pods.Live(pod) && pods.Ready(pod) }
 
-// Observe implements longlived.Subject.
-func (c *cluster) Observe(ctx context.Context) (longlived.Health, error) {
+// Health implements serving.Server.
+func (c *cluster) Health(ctx context.Context) (serving.Health, error) {
 	wasRunning := c.Report.Phase == stoker.PhaseRunning
 	health, err := c.health(ctx)
 	if err == nil && wasRunning && !health.Ready {
@@ -30,19 +31,19 @@ func (c *cluster) Observe(ctx context.Context) (longlived.Health, error) {
 		}
 	}
 	if err != nil {
-		return longlived.Health{}, err
+		return serving.Health{}, err
 	}
 	err = c.Workloads.GrantFloor(ctx, apachev1.RoleMaster)
 	if errors.Is(err, kueue.ErrConflict) {
-		return longlived.Health{Failed: true, Reason: stoker.ReasonObjectRefused, Message: err.Error()}, nil
+		return serving.Health{Over: lifecycle.Failed, Reason: stoker.ReasonObjectRefused, Message: err.Error()}, nil
 	}
-	return health, errors.Join(err, c.Workloads.Grant(ctx, apachev1.RoleWorker))
+	return health, errors.Join(err, c.Grant(ctx, apachev1.RoleWorker))
 }
 
-func (c *cluster) health(ctx context.Context) (longlived.Health, error) {
+func (c *cluster) health(ctx context.Context) (serving.Health, error) {
 	counts := &c.resource.Status.Workers
-	health := longlived.Health{LeaderReady: slices.ContainsFunc(c.Pods.WithRole(apachev1.RoleMaster), serving)}
-	counts.Ready = count(c.Pods.WithRole(apachev1.RoleWorker), serving)
+	health := serving.Health{LeaderReady: slices.ContainsFunc(c.Pods.WithRole(apachev1.RoleMaster), serves)}
+	counts.Ready = count(c.Pods.WithRole(apachev1.RoleWorker), serves)
 	for _, role := range roles {
 		set, err := c.cachedSet(ctx, role)
 		if err != nil {
@@ -90,7 +91,7 @@ func (c *cluster) wantedRevision(role, ofSet string) string {
 }
 
 // explain says why a role lacks ready pods, in the kubelet's or the scheduler's own words if they have any.
-func (c *cluster) explain(ctx context.Context, health longlived.Health, role, reason, summary string) (longlived.Health, error) {
+func (c *cluster) explain(ctx context.Context, health serving.Health, role, reason, summary string) (serving.Health, error) {
 	if c.Report.Phase == stoker.PhaseStarting {
 		reason = stoker.ReasonStarting
 	}
@@ -128,16 +129,14 @@ func count(members []*corev1.Pod, matches func(*corev1.Pod) bool) (n int32) {
 	return n
 }
 
-// mirror fills in the fields of status that clients of the Apache Spark Kubernetes Operator read.
-func (c *cluster) mirror() {
+// SetCompatStatus fills in the fields of status that clients of the Apache Spark Kubernetes Operator read.
+func (c *cluster) SetCompatStatus() {
 	status := &c.resource.Status
 	if !c.Active() {
 		status.Workers = apachev1.WorkerCounts{}
 	}
 	summary := apachev1.StateSubmitted
 	switch phase := status.Phase; {
-	case phase == "":
-		return
 	case phase == stoker.PhaseFailed:
 		summary = apachev1.StateFailed
 	case phase == stoker.PhaseSuspending || phase == stoker.PhaseSuspended:

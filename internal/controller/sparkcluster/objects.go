@@ -25,8 +25,8 @@ const initWorkersAnnotation = stoker.Prefix + "init-workers"
 
 var roles = []string{apachev1.RoleMaster, apachev1.RoleWorker}
 
-// Stand implements longlived.Subject.
-func (c *cluster) Stand(ctx context.Context) error {
+// ApplyPersistent implements serving.Server.
+func (c *cluster) ApplyPersistent(ctx context.Context) error {
 	c.resource.Status.MasterURL = c.plan.MasterURL
 	return c.apply(ctx, c.plan.Persistent)
 }
@@ -40,8 +40,8 @@ func (c *cluster) apply(ctx context.Context, objects []client.Object) error {
 	return nil
 }
 
-// Converge implements longlived.Subject.
-func (c *cluster) Converge(ctx context.Context) error {
+// ApplyRun implements serving.Server.
+func (c *cluster) ApplyRun(ctx context.Context) error {
 	worker := c.plan.Worker.DeepCopy()
 	metav1.SetMetaDataAnnotation(&worker.ObjectMeta, initWorkersAnnotation, strconv.Itoa(int(c.resource.Spec.ClusterTolerations.InstanceConfig.InitWorkers)))
 	master, err := c.convergeSet(ctx, apachev1.RoleMaster, c.plan.Master.DeepCopy(), spark.WorkerBounds{Min: 1, Initial: 1, Max: 1})
@@ -119,12 +119,13 @@ func (c *cluster) cachedSet(ctx context.Context, role string) (*appsv1.StatefulS
 	return set, nil
 }
 
-// Dismantle implements longlived.Subject. The StatefulSets' claims stay, unless their own policy says otherwise.
-func (c *cluster) Dismantle(ctx context.Context, thorough bool) error {
+// DeleteRunObjects implements serving.Server. The StatefulSets' claims stay, unless their own policy says otherwise.
+func (c *cluster) DeleteRunObjects(ctx context.Context) error {
 	for _, role := range roles {
 		var set client.Object = &appsv1.StatefulSet{}
 		reader := client.Reader(c.Client)
-		if thorough {
+		if c.Runs.RunStartTime != nil {
+			// The cache may not show yet a StatefulSet that this attempt has made.
 			set, reader = children.Metadata(statefulSetKind), c.APIReader
 		}
 		if err := reader.Get(ctx, c.setKey(role), set); client.IgnoreNotFound(err) != nil {

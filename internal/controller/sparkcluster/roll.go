@@ -47,7 +47,7 @@ func (c *cluster) roll(ctx context.Context, master, worker *appsv1.StatefulSet) 
 	if err := c.Pods.Confirm(ctx); err != nil {
 		return err
 	}
-	return c.Pods.Delete(ctx, next()...)
+	return c.Pods.Stop(ctx, pods.Terminate, stoker.EventUpdating, next()...)
 }
 
 func (c *cluster) group(role string, set *appsv1.StatefulSet, floor int32) group {

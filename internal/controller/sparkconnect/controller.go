@@ -14,8 +14,9 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
-	"github.com/stoker-operator/stoker/internal/controller/longlived"
+	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
+	"github.com/stoker-operator/stoker/internal/controller/serving"
 	"github.com/stoker-operator/stoker/internal/crds"
 	"github.com/stoker-operator/stoker/internal/digest"
 	"github.com/stoker-operator/stoker/internal/metrics"
@@ -28,7 +29,7 @@ import (
 // +kubebuilder:rbac:groups="",resources=services,verbs=patch
 
 // Setup starts the controller once its CRD is installed.
-func Setup(ctx context.Context, mgr manager.Manager, env reconciler.Env, options longlived.Options) error {
+func Setup(ctx context.Context, mgr manager.Manager, env reconciler.Env, options serving.Options) error {
 	return crds.WhenServed(mgr, func() error {
 		kind := Kind(options)
 		_, err := reconciler.Setup(ctx, mgr, env, kind)
@@ -37,7 +38,7 @@ func Setup(ctx context.Context, mgr manager.Manager, env reconciler.Env, options
 }
 
 // Kind describes SparkConnect to the reconcile loop.
-func Kind(options longlived.Options) reconciler.Kind[*v1alpha1.SparkConnect] {
+func Kind(options serving.Options) reconciler.Kind[*v1alpha1.SparkConnect] {
 	return reconciler.Kind[*v1alpha1.SparkConnect]{
 		GVK:      v1alpha1.SparkConnectKind,
 		New:      func() *v1alpha1.SparkConnect { return &v1alpha1.SparkConnect{} },
@@ -52,28 +53,26 @@ func Kind(options longlived.Options) reconciler.Kind[*v1alpha1.SparkConnect] {
 		PodLabel:       v1alpha1.NameLabel,
 		LacksExecutors: lacksExecutors,
 		Redact:         func(connect *v1alpha1.SparkConnect) func(string) string { return redact.New(&connect.Spec).Text },
-		Step: func(ctx context.Context, p *reconciler.Context, connect *v1alpha1.SparkConnect) error {
+		Adapt: func(c *reconciler.Context, connect *v1alpha1.SparkConnect) reconciler.Adapter {
 			s := &server{connect: connect}
-			s.Turn = &longlived.Turn{
-				Context: p, Resource: connect, Runs: &connect.Status.Runs, Suspend: ptr.Deref(connect.Spec.Suspend, false), Options: options, Subject: s,
+			s.Adapter = &serving.Adapter{
+				Context: c, Runs: &connect.Status.Runs, Suspend: ptr.Deref(connect.Spec.Suspend, false), Options: options, Server: s,
 			}
-			p.Pods.Expect(spark.ConnectPodName(connect))
-			defer s.mirror()
-			return errors.Join(s.letGo(ctx), s.Step(ctx))
+			return s
 		},
 	}
 }
 
 // server is one reconcile over one SparkConnect.
 type server struct {
-	*longlived.Turn
+	*serving.Adapter
 	connect *v1alpha1.SparkConnect
 	// plan is nil for an invalid spec.
 	plan *spark.ConnectPlan
 }
 
-// Resolve implements longlived.Subject.
-func (s *server) Resolve(run spark.Run) (*longlived.Plan, field.ErrorList) {
+// Resolve implements serving.Server.
+func (s *server) Resolve(run spark.Run) (*serving.Plan, field.ErrorList) {
 	plan, problems := spark.ResolveConnect(s.connect, run)
 	if len(problems) > 0 {
 		return nil, problems
@@ -85,8 +84,8 @@ func (s *server) Resolve(run spark.Run) (*longlived.Plan, field.ErrorList) {
 		return nil, field.ErrorList{field.InternalError(field.NewPath("spec"), err)}
 	}
 	s.plan = plan
-	return &longlived.Plan{
-		Warnings: plan.Warnings, PodSets: plan.PodSets(), Hash: hash,
+	return &serving.Plan{
+		Warnings: plan.Warnings, PodSets: plan.PodSets(), Hash: lifecycle.SpecHash{hash},
 		NeedsName: func(pod *corev1.Pod) bool { return pod.Name == plan.Driver.Name },
 	}, nil
 }

@@ -28,7 +28,7 @@ spec:
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}
-	if want := "78183b8038ba12ba"; plan.Hash != want {
-		t.Errorf("got %s, want %s", plan.Hash, want)
+	if want := "78183b8038ba12ba"; plan.Hash.Latest() != want {
+		t.Errorf("got %s, want %s", plan.Hash.Latest(), want)
 	}
 }

@@ -12,32 +12,33 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/internal/controller/driver"
-	"github.com/stoker-operator/stoker/internal/controller/longlived"
+	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
+	"github.com/stoker-operator/stoker/internal/controller/serving"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
-// Observe implements longlived.Subject.
-func (s *server) Observe(ctx context.Context) (longlived.Health, error) {
+// Health implements serving.Server.
+func (s *server) Health(ctx context.Context) (serving.Health, error) {
 	name, made := spark.ConnectPodName(s.connect), s.connect.Status.Server.PodName != ""
 	if s.pod() == nil && made {
 		if err := s.Pods.Confirm(ctx); err != nil {
-			return longlived.Health{}, err
+			return serving.Health{}, err
 		}
 	}
 	pod := s.pod()
 	if pod == nil && !made {
-		return longlived.Health{Reason: stoker.ReasonStarting, Message: fmt.Sprintf("Creating server pod %s.", name)}, nil
+		return serving.Health{Reason: stoker.ReasonStarting, Message: fmt.Sprintf("Creating server pod %s.", name)}, nil
 	}
 	if pod == nil || pods.Deleted(pod) {
-		return longlived.Health{Gone: true, Reason: stoker.ReasonRestarting, Message: fmt.Sprintf("Server pod %s was deleted, so it is replaced.", name)}, nil
+		return serving.Health{Over: lifecycle.NeedsNewPods, Reason: stoker.ReasonRestarting, Message: fmt.Sprintf("Server pod %s was deleted, so it is replaced.", name)}, nil
 	}
 	s.connect.Status.Server.PodName = name
 	if why := pods.FailedByKueue(pod); why != "" {
-		return longlived.Health{Gone: true, Reason: stoker.ReasonRestarting, Message: why + ". It is replaced."}, nil
+		return serving.Health{Over: lifecycle.NeedsNewPods, Reason: stoker.ReasonRestarting, Message: why + ". It is replaced."}, nil
 	}
 	if how := ending(pod); how != "" {
-		return longlived.Health{Failed: true, Reason: stoker.ReasonServerFailed, Message: fmt.Sprintf("server pod %s %s", name, how)}, nil
+		return serving.Health{Over: lifecycle.Failed, Reason: stoker.ReasonServerFailed, Message: fmt.Sprintf("server pod %s %s", name, how)}, nil
 	}
 
 	check := s.checkUnready
@@ -45,7 +46,7 @@ func (s *server) Observe(ctx context.Context) (longlived.Health, error) {
 		check = s.checkReady
 	}
 	health, err := check(ctx, pod)
-	return health, errors.Join(err, s.Workloads.Grant(ctx, stoker.RoleExecutor), s.executorsOf(pod).StopSidecars(ctx))
+	return health, errors.Join(err, s.Grant(ctx, stoker.RoleExecutor), s.executorsOf(pod).StopSidecars(ctx))
 }
 
 func (s *server) executorsOf(pod *corev1.Pod) driver.Executors {
@@ -83,46 +84,43 @@ func ending(pod *corev1.Pod) string {
 	return ""
 }
 
-func (s *server) checkUnready(ctx context.Context, pod *corev1.Pod) (longlived.Health, error) {
+func (s *server) checkUnready(ctx context.Context, pod *corev1.Pod) (serving.Health, error) {
 	trouble, err := s.Pods.Trouble(ctx, pod)
 	switch {
 	case err != nil:
-		return longlived.Health{}, err
+		return serving.Health{}, err
 	case trouble != nil:
-		return longlived.Health{Stuck: trouble.Stuck, Reason: trouble.Reason, Message: trouble.Message}, nil
+		return serving.Health{Stuck: trouble.Stuck, Reason: trouble.Reason, Message: trouble.Message}, nil
 	case s.Report.Phase == stoker.PhaseStarting:
-		return longlived.Health{Reason: stoker.ReasonStarting, Message: fmt.Sprintf("Server pod %s is starting.", pod.Name)}, nil
+		return serving.Health{Reason: stoker.ReasonStarting, Message: fmt.Sprintf("Server pod %s is starting.", pod.Name)}, nil
 	default:
-		return longlived.Health{Reason: stoker.ReasonServerNotReady, Message: fmt.Sprintf("Server pod %s is not ready.", pod.Name)}, nil
+		return serving.Health{Reason: stoker.ReasonServerNotReady, Message: fmt.Sprintf("Server pod %s is not ready.", pod.Name)}, nil
 	}
 }
 
 // checkReady looks at the executors of a server that listens: without any, its queries only hang.
-func (s *server) checkReady(ctx context.Context, pod *corev1.Pod) (longlived.Health, error) {
+func (s *server) checkReady(ctx context.Context, pod *corev1.Pod) (serving.Health, error) {
 	executors := s.executorsOf(pod)
 	trouble, err := executors.Trouble(ctx)
 	if err != nil {
-		return longlived.Health{}, err
+		return serving.Health{}, err
 	}
 	if trouble != nil && !executors.AnyRuns() {
 		reason := driver.ReadyReason(trouble)
-		// Kueue's timeout is all that parts jobs which fill a queue, and each wait for more.
+		// Only Kueue's timeout breaks the deadlock of jobs that fill a queue and each wait for more.
 		canWork := reason != stoker.ReasonExecutorsWaitingForQuota
-		return longlived.Health{LeaderReady: canWork, NoExecutor: true, Reason: reason, Message: trouble.Message}, nil
+		return serving.Health{LeaderReady: canWork, NoExecutor: true, Reason: reason, Message: trouble.Message}, nil
 	}
 	message := fmt.Sprintf("Server pod %s is ready.", pod.Name)
 	if s.plan != nil {
 		message += fmt.Sprintf(" Connect to sc://%s.%s.svc:%d.", s.plan.Service.Name, pod.Namespace, s.plan.Port)
 	}
-	return longlived.Health{Ready: true, LeaderReady: true, Reason: stoker.ReasonRunning, Message: message}, nil
+	return serving.Health{Ready: true, LeaderReady: true, Reason: stoker.ReasonRunning, Message: message}, nil
 }
 
-// mirror fills in the fields of status that clients of the Kubeflow Spark Operator read.
-func (s *server) mirror() {
+// SetCompatStatus fills in the fields of status that clients of the Kubeflow Spark Operator read.
+func (s *server) SetCompatStatus() {
 	status, pod := &s.connect.Status, s.pod()
-	if status.Phase == "" {
-		return
-	}
 	if status.StartTime.IsZero() {
 		status.StartTime = s.Report.Stamp()
 	}

@@ -3,19 +3,18 @@ package sparkconnect
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/children"
+	"github.com/stoker-operator/stoker/internal/controller/driver"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
-// Stand implements longlived.Subject. The Service keeps its address through restarts and suspensions.
-func (s *server) Stand(ctx context.Context) error {
+// ApplyPersistent implements serving.Server. The Service keeps its address through restarts and suspensions.
+func (s *server) ApplyPersistent(ctx context.Context) error {
 	service := s.plan.Service.DeepCopy()
 	if err := s.Children.Apply(ctx, service); err != nil {
 		return err
@@ -26,8 +25,8 @@ func (s *server) Stand(ctx context.Context) error {
 
 func madeForRun(child metav1.Object) bool { return child.GetLabels()[stoker.SubmissionIDLabel] != "" }
 
-// Converge implements longlived.Subject. A run has one server pod: once status names it, no other is made.
-func (s *server) Converge(ctx context.Context) error {
+// ApplyRun implements serving.Server. A run has one server pod: once status names it, no other is made.
+func (s *server) ApplyRun(ctx context.Context) error {
 	if s.connect.Status.Server.PodName != "" || s.pod() != nil {
 		return nil
 	}
@@ -35,51 +34,26 @@ func (s *server) Converge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	pod := objects.Driver
-	pod.Finalizers = append(pod.Finalizers, stoker.OutcomeFinalizer)
-	if err := s.Workloads.Place(ctx, spark.ServerPodSet, &pod.ObjectMeta, &pod.Spec); err != nil {
-		return err
+	exists, err := driver.Create(ctx, s.Context, spark.ServerPodSet, objects)
+	if exists {
+		s.connect.Status.Server.PodName = spark.ConnectPodName(s.connect)
 	}
-	switch err := s.Children.EnsureBeforePod(ctx, objects.Before, s.Pods.AllGone); {
-	case errors.Is(err, children.ErrNotReadyForPod):
-		return nil // An earlier reconcile made the pod.
-	case err != nil:
-		return err
-	}
-	if err = s.Client.Create(ctx, pod); apierrors.IsAlreadyExists(err) {
-		err = s.explainTakenName(ctx)
-	}
-	if err != nil {
-		return fmt.Errorf("creating server pod %s: %w", spark.ConnectPodName(s.connect), err)
-	}
-	s.connect.Status.Server.PodName = spark.ConnectPodName(s.connect)
-	s.Workloads.WarnIfUncovered(spark.ServerPodSet, pod)
-	return nil
+	return err
 }
 
-// letGo removes the finalizer that keeps a server pod until saved status accounts for it. Without that, one
+// Sync also removes the finalizer that keeps a server pod until saved status accounts for it. Without that, one
 // that was deleted at once would be made again with its Spark application ID, beside its old executors.
-func (s *server) letGo(ctx context.Context) error {
+func (s *server) Sync(ctx context.Context) (goOn bool, err error) {
+	s.Pods.Expect(spark.ConnectPodName(s.connect))
+	goOn, err = s.Adapter.Sync(ctx)
 	if pod := s.pod(); pod != nil && (s.connect.Status.Server.PodName != "" || !s.Active()) {
-		return s.Pods.RemoveFinalizer(ctx, pod)
+		err = errors.Join(err, s.Pods.RemoveFinalizer(ctx, pod))
 	}
-	return nil
+	return goOn, err
 }
 
-// explainTakenName returns nil if an earlier reconcile made the pod.
-func (s *server) explainTakenName(ctx context.Context) error {
-	existing, err := s.Pods.Lookup(ctx, spark.ConnectPodName(s.connect))
-	switch {
-	case err != nil:
-		return err
-	case existing == nil || existing.DeletionTimestamp != nil:
-		return errors.New("an earlier pod of that name is going")
-	}
-	return s.Children.CheckOwner(existing)
-}
-
-// Dismantle implements longlived.Subject. Nothing brings a server back, so the cache will do.
-func (s *server) Dismantle(ctx context.Context, _ bool) error {
+// DeleteRunObjects implements serving.Server. Nothing brings a server back, so the cache will do.
+func (s *server) DeleteRunObjects(ctx context.Context) error {
 	// What the server mounts stays as long as it does.
 	if s.pod() != nil {
 		return nil

@@ -17,6 +17,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
+	"github.com/stoker-operator/stoker/internal/events"
 )
 
 // One call deletes at most this many pods, so that a large job does not hold a worker. Gated pods hold no
@@ -26,13 +27,39 @@ const (
 	maxGatedDeletions = 16
 )
 
-// Delete asks the pods to go, and never forces. It may leave some for the next reconcile, which it asks for.
+// Mode is how Stop stops pods.
+type Mode int
+
+const (
+	// Terminate deletes the pods, with their grace period.
+	Terminate Mode = iota
+	// Drain deletes executors whose driver runs on. They are marked first, so that their exit does not count as a failure.
+	Drain
+	// KeepLogs has the kubelet stop the containers that are left, and keeps the pods.
+	KeepLogs
+)
+
+// Stop is the one way to stop pods. It never forces, and may leave some for the next reconcile, which it asks for.
 // A deletion that the API server refuses holds up no other and is no error here: see ReportRefusal.
-func (s *Set) Delete(ctx context.Context, pods ...*corev1.Pod) error {
+func (s *Set) Stop(ctx context.Context, mode Mode, reason string, pods ...*corev1.Pod) error {
+	if len(pods) == 0 {
+		return nil
+	}
+	ctx = events.WithReason(ctx, reason)
 	var errs []error
 	var released, gated []*corev1.Pod
 	for _, pod := range pods {
-		switch pod, err := s.NoteStop(ctx, pod); {
+		var err error
+		switch mode {
+		case KeepLogs:
+			errs = append(errs, s.stopSidecars(ctx, pod))
+			continue
+		case Drain:
+			pod, err = s.MarkStopped(ctx, pod, reason)
+		case Terminate:
+			pod, err = s.NoteStop(ctx, pod)
+		}
+		switch {
 		case err != nil:
 			errs = append(errs, err)
 		case Deleted(pod) && !s.graceTooLong(pod):
@@ -88,6 +115,7 @@ func (s *Set) deleteOne(ctx context.Context, pod *corev1.Pod) error {
 	if err := s.client.Delete(ctx, pod, options); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting pod %s: %w", pod.Name, err)
 	}
+	events.Log(ctx, "Deleted a pod", pod)
 	return nil
 }
 
@@ -106,7 +134,7 @@ func (s *Set) LimitGrace(revoked func(*corev1.Pod) bool) { s.revoked = revoked }
 
 // ShortenGrace applies MaxGrace to the pods that were already stopping, with a longer grace period, when their quota was revoked.
 func (s *Set) ShortenGrace(ctx context.Context) error {
-	return s.Delete(ctx, s.Where(func(pod *corev1.Pod) bool {
+	return s.Stop(ctx, Terminate, "GracePeriodTooLong", s.Where(func(pod *corev1.Pod) bool {
 		return (Deleted(pod) || sidecarsStopping(pod)) && s.graceTooLong(pod) && s.revoked(pod)
 	})...)
 }

@@ -1,0 +1,95 @@
+package reconciler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
+	"github.com/stoker-operator/stoker/internal/events"
+	"github.com/stoker-operator/stoker/internal/suspend"
+)
+
+// machine takes one resource through one decision of the lifecycle.
+type machine struct {
+	*Context
+	adapter Adapter
+	// found is a cause that an action came across. The lifecycle decides on it in the same reconcile.
+	found lifecycle.Cause
+}
+
+// advance makes at most one transition. Status is saved before the next.
+func advance(ctx context.Context, c *Context, adapter Adapter) error {
+	m := &machine{Context: c, adapter: adapter}
+	goOn, err := adapter.Sync(ctx)
+	for goOn {
+		var stepErr error
+		goOn, stepErr = m.step(ctx)
+		err = errors.Join(err, stepErr)
+	}
+	return errors.Join(err, adapter.Conclude(ctx))
+}
+
+// step observes, decides and applies. It reports whether to decide again.
+func (m *machine) step(ctx context.Context) (again bool, err error) {
+	snapshot, err := m.observe(ctx)
+	if err != nil {
+		return false, err
+	}
+	decision := lifecycle.Decide(snapshot, m.Report.Now)
+	if decision.NeedsLiveRead {
+		err := m.Pods.Confirm(ctx)
+		return err == nil, err
+	}
+	m.Report.RequeueAt(decision.RequeueAt)
+
+	cause := decision.Cause
+	reason := cmp.Or(cause.Reason, string(cause.Fact), string(snapshot.State))
+	known := m.found.Fact
+	if done, err := m.applyAll(ctx, decision.Do, cause, reason); !done {
+		return m.found.Fact != known, err
+	}
+	if decision.To != "" {
+		m.adapter.Enter(decision.To, cause)
+		if decision.To != snapshot.State {
+			log.FromContext(ctx).V(events.PerAttempt).Info("Transition", "from", snapshot.State, "to", decision.To, "reason", reason)
+		}
+	}
+	_, err = m.applyAll(ctx, decision.Then, cause, reason)
+	return decision.Again, err
+}
+
+func (m *machine) observe(ctx context.Context) (lifecycle.Snapshot, error) {
+	snapshot := lifecycle.Snapshot{
+		State: m.adapter.State(), Confirmed: m.Pods.Confirmed(),
+		HasWorkload: m.Workloads.Queued(), HoldAnnounced: suspend.Announced(m.Report),
+	}
+	if m.found.Fact != "" {
+		snapshot.Add(m.found)
+	}
+	if revocation := m.Workloads.Revocation(); revocation != nil {
+		cause := lifecycle.Cause{Fact: lifecycle.Evicted, Reason: revocation.Reason, Message: revocation.Message}
+		if revocation.Final {
+			cause.Fact = lifecycle.Deactivated
+		}
+		snapshot.Add(cause)
+	}
+	if snapshot.State == lifecycle.Waiting || snapshot.State == lifecycle.Suspended {
+		snapshot.AddIf(len(m.Pods.Remaining()) > 0, lifecycle.PodsRemain)
+	}
+	err := m.adapter.Observe(ctx, &snapshot)
+	return snapshot, err
+}
+
+// applyAll stops at the first action that fails or is not done.
+func (m *machine) applyAll(ctx context.Context, actions []lifecycle.Action, cause lifecycle.Cause, reason string) (bool, error) {
+	for _, action := range actions {
+		done, err := m.apply(events.WithReason(ctx, reason), action, cause, reason)
+		if m.reportResults(); err != nil || !done {
+			return false, err
+		}
+	}
+	return true, nil
+}
