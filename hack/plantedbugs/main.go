@@ -34,7 +34,7 @@ var bugs = []bug{
 	{5, "A Workload that the cache lacks is taken for gone", "kueue", "lookUp", "return nil"},
 	{6, "An event's name differs from try to try", "events", "create", "event.Name += fmt.Sprint(time.Now().UnixNano())"},
 	{9, "A driver without executors is Ready", "controller/driver", "Trouble", "return nil, nil"},
-	{9, "A job that stands still gives no Warning", "controller/reconciler", "warnIfStalled", "return"},
+	{9, "A job that stands still gives no Warning", "events", "WarnIfStalled", "return"},
 	{10, "A pod that Kueue fails is taken for a crash", "pods", "FailedByKueue", `return ""`},
 }
 

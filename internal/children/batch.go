@@ -51,7 +51,7 @@ func (s Set) EnsureBeforePod(ctx context.Context, objects []client.Object, noPod
 
 // withoutOthersClaims leaves out the claims that the user made. They never reach the cache, so they would fill every batch.
 func (s Set) withoutOthersClaims(ctx context.Context, objects []client.Object) ([]client.Object, error) {
-	list := metadataList(VolumeClaim)
+	list := MetadataList(VolumeClaim)
 	if err := s.APIReader.List(ctx, list, client.InNamespace(s.Owner.Namespace)); err != nil {
 		return nil, fmt.Errorf("listing claims: %w", err)
 	}

@@ -43,7 +43,8 @@ func Metadata(kind schema.GroupVersionKind) *metav1.PartialObjectMetadata {
 	return object
 }
 
-func metadataList(kind schema.GroupVersionKind) *metav1.PartialObjectMetadataList {
+// MetadataList is Metadata for a list.
+func MetadataList(kind schema.GroupVersionKind) *metav1.PartialObjectMetadataList {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
 	return list
@@ -133,7 +134,7 @@ func (s Set) CheckOwner(existing metav1.Object) error {
 
 // List returns the cached children of one of Kinds. They are shared with the cache: never change them.
 func (s Set) List(ctx context.Context, kind schema.GroupVersionKind) ([]*metav1.PartialObjectMetadata, error) {
-	list := metadataList(kind)
+	list := MetadataList(kind)
 	if err := s.Client.List(ctx, list, s.Owner.Children()...); err != nil {
 		return nil, fmt.Errorf("listing %ss: %w", kind.Kind, err)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/crds"
+	"github.com/stoker-operator/stoker/internal/dryrun"
 )
 
 // +kubebuilder:rbac:groups=kueue.x-k8s.io,resources=workloads,verbs=get;list;watch;create;patch;delete
@@ -49,7 +50,7 @@ type Readers struct {
 
 	// unserved are those of supportingKinds whose CRD is missing.
 	unserved []string
-	// verdicts is nil in a readers that no informer feeds.
+	// verdicts is nil where no informer feeds the readers.
 	verdicts *verdicts
 }
 
@@ -78,7 +79,7 @@ type caches struct{ own, foreign cache.Cache }
 
 // NewClient returns a client that reads from the given readers. With none, Kueue counts as not installed.
 func NewClient(options Options, readers *Readers) *Client {
-	k := &Client{Options: options, recent: newRecentDryRuns()}
+	k := &Client{Options: options, recent: recentDryRuns{dryrun.NewRecent[*podSize](), dryrun.NewRecent[struct{}]()}}
 	k.readers.Store(readers)
 	return k
 }
@@ -113,7 +114,7 @@ func (k *Client) start(ctx context.Context, mgr manager.Manager, base cache.Opti
 	if err := own.IndexField(ctx, &kueueapi.Workload{}, equivalenceIndex, equivalenceIndexValues); err != nil {
 		return fmt.Errorf("indexing waiting Workloads: %w", err)
 	}
-	foreign, err := workloadCache(ctx, mgr, base, jobconstants.JobUIDLabel+",!"+stoker.OwnerKindLabel, workloadMetadata(), ForeignIndexValues)
+	foreign, err := workloadCache(ctx, mgr, base, jobconstants.JobUIDLabel+",!"+stoker.OwnerKindLabel, children.Metadata(workloadKind), ForeignIndexValues)
 	if err != nil {
 		return err
 	}
@@ -170,12 +171,6 @@ func workloadCache(ctx context.Context, mgr manager.Manager, options cache.Optio
 type managedCache struct{ cache.Cache }
 
 func (m managedCache) GetCache() cache.Cache { return m.Cache }
-
-func workloadMetadata() *metav1.PartialObjectMetadata {
-	metadata := &metav1.PartialObjectMetadata{}
-	metadata.SetGroupVersionKind(workloadKind)
-	return metadata
-}
 
 // ForeignIndexValues computes children.OwnerIndex for Workloads that lack Stoker's labels.
 func ForeignIndexValues(workload client.Object) []string {

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/lru"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
@@ -24,24 +22,13 @@ import (
 // sizedAnnotation identifies the pods whose dry runs a base Workload was sized from. It is absent if there were none.
 const sizedAnnotation = stoker.Prefix + "sized-for"
 
-const (
-	// dryRunValidity is how long a dry run also answers for like pods.
-	dryRunValidity = 10 * time.Second
-	// Together these bound the memory that the answers take.
-	maxRecentDryRuns      = 512
-	maxRememberedPerEntry = 32
-)
+// maxRememberedContainers bounds the memory that one remembered dry run takes.
+const maxRememberedContainers = 32
 
-// recentDryRuns spares a backlog a request for each job. Losing it is safe.
 type recentDryRuns struct {
-	// sizes holds a podSize for each hash of a pod that was accepted.
-	sizes *lru.Cache
-	// confirmed holds, for each likeWorkloads, when one of them last proved to be still large enough.
-	confirmed *lru.Cache
-}
-
-func newRecentDryRuns() recentDryRuns {
-	return recentDryRuns{sizes: lru.New(maxRecentDryRuns), confirmed: lru.New(maxRecentDryRuns)}
+	// sizes are keyed by the hash of a pod that was accepted, and confirmed by the likeWorkloads of which one proved large enough.
+	sizes     dryrun.Recent[*podSize]
+	confirmed dryrun.Recent[struct{}]
 }
 
 // podSize is the schedulingTemplate of a pod as the API server would create it. It is shared: never change it.
@@ -49,7 +36,6 @@ type podSize struct {
 	spec corev1.PodSpec
 	// managed says that Kueue's pod integration would gate the pod.
 	managed bool
-	at      time.Time
 }
 
 // sample stands for one pod set in a dry run.
@@ -85,8 +71,8 @@ func withQuotaGate(pod *corev1.Pod) { pods.AddGate(&pod.Spec, stoker.QuotaGate) 
 // measure tries a pod in a dry run, unless a like one has just been accepted. It returns nil if a full
 // ResourceQuota hides the answer. That is checked last, so nothing else refuses the pod.
 func (w *Workloads) measure(ctx context.Context, s sample) (*podSize, error) {
-	if known, found := w.recent.sizes.Get(s.hash); found && w.Report.Now.Sub(known.(*podSize).at) < dryRunValidity {
-		return known.(*podSize), nil
+	if known, found := w.recent.sizes.Get(s.hash, w.Report.Now); found {
+		return known, nil
 	}
 	created, err := s.pod.Create(ctx, w.Client)
 	if apierror.QuotaFull(err) {
@@ -95,11 +81,9 @@ func (w *Workloads) measure(ctx context.Context, s sample) (*podSize, error) {
 	if err != nil {
 		return nil, err
 	}
-	size := &podSize{
-		spec: schedulingTemplate(&created.ObjectMeta, &created.Spec).Spec, managed: pods.HasGate(&created.Spec, podIntegrationGate), at: w.Report.Now,
-	}
-	if !size.managed && len(size.spec.Containers)+len(size.spec.InitContainers) <= maxRememberedPerEntry {
-		w.recent.sizes.Add(s.hash, size)
+	size := &podSize{schedulingTemplate(&created.ObjectMeta, &created.Spec).Spec, pods.HasGate(&created.Spec, podIntegrationGate)}
+	if !size.managed && len(size.spec.Containers)+len(size.spec.InitContainers) <= maxRememberedContainers {
+		w.recent.sizes.Add(s.hash, size, w.Report.Now)
 	}
 	return size, nil
 }
@@ -149,8 +133,7 @@ func (w *Workloads) resize(ctx context.Context, workload *kueueapi.Workload, sam
 // deletes it if it does not. A webhook or a LimitRange may have changed during the wait. If a like
 // Workload has just proved large enough, there is no dry run: that spares a backlog in which each job has its own image.
 func (w *Workloads) confirmSize(ctx context.Context, samples []sample, hash string) (bool, error) {
-	at, found := w.recent.confirmed.Get(w.likeWorkloads())
-	if w.base.Annotations[sizedAnnotation] == hash && found && w.Report.Now.Sub(at.(time.Time)) < dryRunValidity {
+	if _, found := w.recent.confirmed.Get(w.likeWorkloads(), w.Report.Now); found && w.base.Annotations[sizedAnnotation] == hash {
 		return true, nil
 	}
 	sizes, blocked, err := w.measureAll(ctx, samples)
@@ -163,7 +146,7 @@ func (w *Workloads) confirmSize(ctx context.Context, samples []sample, hash stri
 	set := w.outgrown(sizes)
 	if set == "" {
 		if len(sizes) == len(samples) {
-			w.recent.confirmed.Add(w.likeWorkloads(), w.Report.Now)
+			w.recent.confirmed.Add(w.likeWorkloads(), struct{}{}, w.Report.Now)
 		}
 		return true, nil
 	}

@@ -26,8 +26,7 @@ func (k *Client) foreign(ctx context.Context, ref children.Owner) ([]*metav1.Par
 	if readers == nil {
 		return nil, nil
 	}
-	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(kueueapi.SchemeGroupVersion.WithKind("WorkloadList"))
+	list := children.MetadataList(workloadKind)
 	if err := readers.Foreign.List(ctx, list, ref.Children()...); err != nil {
 		return nil, fmt.Errorf("listing other Workloads: %w", err)
 	}

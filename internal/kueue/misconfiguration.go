@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	"sigs.k8s.io/kueue/pkg/constants"
@@ -117,12 +116,4 @@ func (w *Workloads) probeAgain(reason string) {
 		interval = min(max(interval, w.Report.Now.Sub(known.LastTransitionTime.Time)/4), maxProbeInterval)
 	}
 	w.Report.RequeueAt(w.Report.Now.Add(interval))
-}
-
-func (w *Workloads) localQueueExists(ctx context.Context, name kueueapi.LocalQueueName) (bool, error) {
-	err := w.readers.Own.Get(ctx, client.ObjectKey{Namespace: w.Owner.Namespace, Name: string(name)}, &kueueapi.LocalQueue{}, client.UnsafeDisableDeepCopy)
-	if err != nil && !apierrors.IsNotFound(err) {
-		return false, fmt.Errorf("reading LocalQueue %s: %w", name, err)
-	}
-	return err == nil, nil
 }

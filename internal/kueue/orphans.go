@@ -2,7 +2,6 @@ package kueue
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -37,10 +36,12 @@ func (w *Workloads) addSecondOwner(ctx context.Context) error {
 	if len(exposed) == 0 {
 		return nil
 	}
-	service, err := w.ownService(ctx)
-	if err != nil || service == nil {
+	services, err := children.Set{Client: w.Client, Owner: w.Owner}.List(ctx, children.Service)
+	services = slices.DeleteFunc(services, func(service *metav1.PartialObjectMetadata) bool { return service.DeletionTimestamp != nil })
+	if len(services) == 0 {
 		return err
 	}
+	service := slices.MinFunc(services, func(a, b *metav1.PartialObjectMetadata) int { return strings.Compare(a.Name, b.Name) })
 	// Each write triggers the next reconcile, which does the rest.
 	for _, workload := range exposed[:min(len(exposed), maxBindingsPerReconcile)] {
 		if err := w.patch(ctx, workload, func(workload *kueueapi.Workload) {
@@ -52,23 +53,6 @@ func (w *Workloads) addSecondOwner(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// ownService returns the first of the resource's Services by name, or nil if the cache has none yet.
-func (w *Workloads) ownService(ctx context.Context) (*metav1.PartialObjectMetadata, error) {
-	services := &metav1.PartialObjectMetadataList{}
-	services.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ServiceList"))
-	if err := w.Client.List(ctx, services, w.Owner.Children()...); err != nil {
-		return nil, fmt.Errorf("listing Services: %w", err)
-	}
-	var first *metav1.PartialObjectMetadata
-	for i := range services.Items {
-		service := &services.Items[i]
-		if w.Owner.Controls(service) && service.DeletionTimestamp == nil && (first == nil || service.Name < first.Name) {
-			first = service
-		}
-	}
-	return first, nil
 }
 
 // workloads returns all of Stoker's Workloads for the resource, by name.

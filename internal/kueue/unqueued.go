@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	jobconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
 	"github.com/stoker-operator/stoker/api/stoker"
@@ -36,8 +37,8 @@ func (w *Workloads) whyQueueIsRequired(ctx context.Context, sets []PodSet) (stri
 		return "This cluster runs Spark only under quota.", nil
 	}
 	if w.readers != nil && !slices.Contains(w.readers.unserved, "LocalQueue") {
-		exists, err := w.localQueueExists(ctx, jobconstants.DefaultLocalQueueName)
-		if exists || err != nil {
+		queue, err := w.readers.getLocalQueue(ctx, client.ObjectKey{Namespace: w.Owner.Namespace, Name: string(jobconstants.DefaultLocalQueueName)})
+		if queue != nil || err != nil {
 			return "This namespace has a LocalQueue named default, so Kueue expects everything in it to run under quota.", err
 		}
 	}

@@ -145,7 +145,11 @@ func (v *Readers) noteVerdict(ctx context.Context, workload *kueueapi.Workload) 
 
 // localQueue returns the cached LocalQueue that a Workload names, or nil if there is none.
 func (v *Readers) localQueue(ctx context.Context, workload *kueueapi.Workload) (*kueueapi.LocalQueue, error) {
-	queue, key := &kueueapi.LocalQueue{}, client.ObjectKey{Namespace: workload.Namespace, Name: string(workload.Spec.QueueName)}
+	return v.getLocalQueue(ctx, client.ObjectKey{Namespace: workload.Namespace, Name: string(workload.Spec.QueueName)})
+}
+
+func (v *Readers) getLocalQueue(ctx context.Context, key client.ObjectKey) (*kueueapi.LocalQueue, error) {
+	queue := &kueueapi.LocalQueue{}
 	if err := v.Own.Get(ctx, key, queue, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, client.IgnoreNotFound(fmt.Errorf("reading LocalQueue %s: %w", key.Name, err))
 	}

@@ -52,7 +52,7 @@ func (k *Client) Watch(c controller.Controller, kind string, waiting Waiting) er
 		watch("Workload", func(from *caches) []source.Source {
 			return []source.Source{
 				source.Kind[client.Object](from.own, &kueueapi.Workload{}, children.EnqueueOwner(kind)),
-				source.Kind[client.Object](from.foreign, workloadMetadata(), enqueueController(kind)),
+				source.Kind[client.Object](from.foreign, children.Metadata(workloadKind), enqueueController(kind)),
 			}
 		}),
 		watch("LocalQueue", func(from *caches) []source.Source {

@@ -83,6 +83,21 @@ func (s *Set) RemoveFinalizer(ctx context.Context, pod *corev1.Pod) error {
 	return s.Patch(ctx, pod, func(pod *corev1.Pod) { controllerutil.RemoveFinalizer(pod, stoker.OutcomeFinalizer) })
 }
 
+// Relabel gives a pod the labels that bring it into the cache and lead back to its owner, and any further ones, if
+// another operator made it or somebody removed them. A driver that is not deleted yet may also get the outcome finalizer.
+func (s *Set) Relabel(ctx context.Context, pod *corev1.Pod, further labels.Set, protect bool) error {
+	wanted := labels.Merge(s.owner.Labels(), labels.Merge(further, labels.Set{stoker.LaunchedLabel: "true"}))
+	protect = protect && !Deleted(pod) && !slices.Contains(pod.Finalizers, stoker.OutcomeFinalizer)
+	if !protect && labels.ValidatedSetSelector(wanted).Matches(labels.Set(pod.Labels)) {
+		return nil
+	}
+	return s.Patch(ctx, pod, func(pod *corev1.Pod) {
+		if pod.Labels = labels.Merge(pod.Labels, wanted); protect {
+			pod.Finalizers = append(pod.Finalizers, stoker.OutcomeFinalizer)
+		}
+	})
+}
+
 // Patch changes a pod, provided that it is still as this reconcile saw it. The Set then holds the result.
 func (s *Set) Patch(ctx context.Context, pod *corev1.Pod, change func(*corev1.Pod)) error {
 	changed := pod.DeepCopy()

@@ -57,3 +57,18 @@ func IsCopy(pod *metav1.ObjectMeta) bool {
 	resource := pod.Labels[stoker.OwnerNameLabel]
 	return pod.Name != resource+"-driver" && pod.Name != resource+"-server"
 }
+
+// Garbage returns the pods that the garbage collector would delete with their resource, one level of ownership at a time.
+// Deleting them at once frees the quota sooner. A driver that was orphaned is spared, with its executors.
+func (s *Set) Garbage() []*corev1.Pod {
+	orphans := sets.New[types.UID]()
+	for _, pod := range s.All() {
+		if len(pod.OwnerReferences) == 0 {
+			orphans.Insert(pod.UID)
+		}
+	}
+	return s.Where(func(pod *corev1.Pod) bool {
+		controller := metav1.GetControllerOfNoCopy(pod)
+		return !Deleted(pod) && controller != nil && (controller.UID == s.owner.UID || controller.Kind == "Pod" && !orphans.Has(controller.UID))
+	})
+}

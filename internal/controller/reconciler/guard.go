@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/stoker-operator/stoker/internal/children"
 )
 
 var errOutdated = errors.New("the cached resource is outdated")
@@ -18,8 +19,7 @@ func (r *Reconciler[T]) confirmCurrent(ctx context.Context, cached T, status *St
 	if status.version != "" {
 		return nil
 	}
-	live := &metav1.PartialObjectMetadata{}
-	live.SetGroupVersionKind(r.kind.GVK)
+	live := children.Metadata(r.kind.GVK)
 	if err := r.env.APIReader.Get(ctx, client.ObjectKeyFromObject(cached), live); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading the %s: %w", r.kind.GVK.Kind, err)
 	}
@@ -30,7 +30,7 @@ func (r *Reconciler[T]) confirmCurrent(ctx context.Context, cached T, status *St
 	return nil
 }
 
-// guardedClient runs a check before every write.
+// guardedClient runs a check before each kind of write that a reconcile makes.
 type guardedClient struct {
 	client.Client
 	check func(context.Context) error
@@ -41,13 +41,6 @@ func (g *guardedClient) Create(ctx context.Context, object client.Object, option
 		return err
 	}
 	return g.Client.Create(ctx, object, options...)
-}
-
-func (g *guardedClient) Update(ctx context.Context, object client.Object, options ...client.UpdateOption) error {
-	if err := g.check(ctx); err != nil {
-		return err
-	}
-	return g.Client.Update(ctx, object, options...)
 }
 
 func (g *guardedClient) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.PatchOption) error {

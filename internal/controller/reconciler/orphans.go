@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -43,8 +42,7 @@ func (r *Reconciler[T]) clearLeftovers(ctx context.Context, current children.Own
 		return time.Time{}, nil
 	}
 
-	live := &metav1.PartialObjectMetadata{}
-	live.SetGroupVersionKind(r.kind.GVK)
+	live := children.Metadata(r.kind.GVK)
 	if err := r.env.APIReader.Get(ctx, current.NamespacedName, live); client.IgnoreNotFound(err) != nil {
 		return time.Time{}, fmt.Errorf("reading the %s: %w", r.kind.GVK.Kind, err)
 	}
@@ -71,7 +69,7 @@ func (r *Reconciler[T]) clearAfter(ctx context.Context, gone children.Owner, all
 		return time.Time{}, err
 	}
 	// The cache may not show yet that the pods were orphaned.
-	if len(doomed(gone, c.Pods)) > 0 {
+	if len(c.Pods.Garbage()) > 0 {
 		if err := c.Pods.Confirm(ctx); err != nil {
 			return time.Time{}, err
 		}
@@ -94,21 +92,6 @@ func (r *Reconciler[T]) clearAfter(ctx context.Context, gone children.Owner, all
 func stopLeftovers(ctx context.Context, c *Context) error {
 	// The pods that go anyway are deleted even if a Workload cannot be read.
 	withoutQuota, err := c.Workloads.PodsWithoutQuota(ctx)
-	stop := sets.New(doomed(c.Owner, c.Pods)...).Insert(withoutQuota...)
+	stop := sets.New(c.Pods.Garbage()...).Insert(withoutQuota...)
 	return errors.Join(err, c.Pods.Stop(ctx, pods.Terminate, ownerDeleted, c.Pods.Where(stop.Has)...))
-}
-
-// doomed returns the pods that the garbage collector would delete, one level of ownership at a time.
-// Deleting them at once frees the quota sooner. A driver that was orphaned is spared, with its executors.
-func doomed(gone children.Owner, set *pods.Set) []*corev1.Pod {
-	orphans := sets.New[types.UID]()
-	for _, pod := range set.All() {
-		if len(pod.OwnerReferences) == 0 {
-			orphans.Insert(pod.UID)
-		}
-	}
-	return set.Where(func(pod *corev1.Pod) bool {
-		controller := metav1.GetControllerOfNoCopy(pod)
-		return !pods.Deleted(pod) && controller != nil && (controller.UID == gone.UID || controller.Kind == "Pod" && !orphans.Has(controller.UID))
-	})
 }

@@ -8,8 +8,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
@@ -52,6 +54,24 @@ func (r *Reconciler[T]) Reconcile(ctx context.Context, request reconcile.Request
 	}
 	requeueAt, err := r.reconcile(ctx, children.Owner{Kind: r.kind.GVK, NamespacedName: request.NamespacedName})
 	return r.env.Result(ctx, requeueAt, err)
+}
+
+// conflictRetry is a backstop: the change that caused a conflict normally triggers the next reconcile first.
+const conflictRetry = time.Second
+
+// Result turns the end of a reconcile into the controller's answer. The zero time asks for no further reconcile.
+func (e Env) Result(ctx context.Context, requeueAt time.Time, err error) (reconcile.Result, error) {
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled):
+		return reconcile.Result{}, nil // Shutting down: the next leader starts from the saved status.
+	case errors.Is(err, errOutdated), apierrors.IsConflict(err):
+		log.FromContext(ctx).V(1).Info("Something changed during the reconcile", "cause", err.Error())
+		return reconcile.Result{RequeueAfter: conflictRetry}, nil
+	case err != nil || requeueAt.IsZero():
+		return reconcile.Result{}, err
+	default:
+		return reconcile.Result{RequeueAfter: max(time.Millisecond, requeueAt.Sub(e.Clock.Now()))}, nil
+	}
 }
 
 func (r *Reconciler[T]) reconcile(ctx context.Context, owner children.Owner) (time.Time, error) {
@@ -113,7 +133,7 @@ func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T
 		c.reportResults()
 		err = errors.Join(advance(ctx, c, r.kind.Adapt(c, resource)), c.Pods.ShortenGrace(ctx), c.Workloads.DeleteUnused(ctx))
 		err = errors.Join(err, c.Pods.ReportRefusal(err == nil))
-		warnIfStalled(report)
+		report.WarnIfStalled()
 	}
 	if errors.Is(err, errOutdated) {
 		return time.Time{}, err

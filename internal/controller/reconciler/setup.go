@@ -58,16 +58,22 @@ func Setup[T client.Object](ctx context.Context, mgr manager.Manager, env Env, k
 	for _, child := range children.Kinds {
 		b = b.Watches(children.Metadata(child), children.EnqueueOwner(name))
 	}
-	if env.Scope.SelectsByLabel() {
-		b = b.Watches(scope.Namespace(), handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, namespace client.Object) []reconcile.Request {
-			return r.find(ctx, client.InNamespace(namespace.GetName()))
-		}), builder.WithPredicates(predicate.LabelChangedPredicate{}))
-	}
-	c, err := b.Build(r)
+	c, err := env.WatchNamespaces(b, kind.NewList).Build(r)
 	if err != nil {
 		return nil, fmt.Errorf("building the %s controller: %w", name, err)
 	}
 	return c, env.Kueue.Watch(c, name, r.waiting)
+}
+
+// WatchNamespaces wakes a namespace's resources when its labels change, if those decide whether it is served.
+func (e Env) WatchNamespaces(b *builder.Builder, newList func() client.ObjectList) *builder.Builder {
+	if !e.Scope.SelectsByLabel() {
+		return b
+	}
+	within := func(ctx context.Context, namespace client.Object) []reconcile.Request {
+		return e.find(ctx, newList(), client.InNamespace(namespace.GetName()))
+	}
+	return b.Watches(scope.Namespace(), handler.EnqueueRequestsFromMapFunc(within), builder.WithPredicates(predicate.LabelChangedPredicate{}))
 }
 
 func (r *Reconciler[T]) reasons(resource client.Object) []string {
@@ -92,15 +98,15 @@ func (r *Reconciler[T]) wakeWaiting(reasons ...string) handler.EventHandler {
 func (r *Reconciler[T]) waiting(ctx context.Context, namespace string, reasons ...string) []reconcile.Request {
 	var requests []reconcile.Request
 	for _, reason := range reasons {
-		requests = append(requests, r.find(ctx, client.InNamespace(namespace), client.MatchingFields{reasonIndex: reason})...)
+		requests = append(requests, r.env.find(ctx, r.kind.NewList(), client.InNamespace(namespace), client.MatchingFields{reasonIndex: reason})...)
 	}
 	return requests
 }
 
-func (r *Reconciler[T]) find(ctx context.Context, options ...client.ListOption) []reconcile.Request {
+// find returns a request for each cached resource that the options select.
+func (e Env) find(ctx context.Context, list client.ObjectList, options ...client.ListOption) []reconcile.Request {
 	var requests []reconcile.Request
-	list := r.kind.NewList()
-	err := r.env.Client.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...)
+	err := e.Client.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...)
 	if err == nil {
 		err = meta.EachListItem(list, func(item runtime.Object) error {
 			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
@@ -108,7 +114,7 @@ func (r *Reconciler[T]) find(ctx context.Context, options ...client.ListOption) 
 		})
 	}
 	if err != nil && ctx.Err() == nil {
-		log.FromContext(ctx).Error(err, "Could not find the resources to wake", "kind", r.kind.GVK.Kind)
+		log.FromContext(ctx).Error(err, "Could not find the resources to wake")
 	}
 	return requests
 }

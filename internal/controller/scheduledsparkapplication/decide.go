@@ -11,7 +11,6 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/redact"
 	"github.com/stoker-operator/stoker/internal/schedules"
@@ -93,7 +92,7 @@ func (d *decision) validate(options spark.Options) {
 		return
 	}
 	if d.status.ObservedGeneration != d.saved.Generation {
-		reconciler.WarnOfIgnoredFields(d.out, warnings)
+		d.out.WarnOfIgnoredFields(warnings)
 	}
 	// A tick that another operator computed is kept, so that a takeover neither drops nor shifts it.
 	inherited := d.status.ObservedSchedule == "" && table.Allows(d.status.NextRun.Time, d.out.Now)

@@ -9,7 +9,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -17,7 +16,6 @@ import (
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/fairqueue"
-	"github.com/stoker-operator/stoker/internal/scope"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -33,9 +31,7 @@ func Setup(mgr manager.Manager, env reconciler.Env, options spark.Options) error
 		For(&v1beta2.ScheduledSparkApplication{}).
 		Watches(&v1beta2.SparkApplication{}, handler.EnqueueRequestsFromMapFunc(scheduleOf),
 			builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.Funcs{UpdateFunc: resultChanged})))
-	if env.Scope.SelectsByLabel() {
-		b = b.Watches(scope.Namespace(), handler.EnqueueRequestsFromMapFunc(r.schedulesIn), builder.WithPredicates(predicate.LabelChangedPredicate{}))
-	}
+	b = env.WatchNamespaces(b, func() client.ObjectList { return &v1beta2.ScheduledSparkApplicationList{} })
 	if err := b.Complete(r); err != nil {
 		return fmt.Errorf("building the ScheduledSparkApplication controller: %w", err)
 	}
@@ -53,16 +49,4 @@ func scheduleOf(_ context.Context, run client.Object) []reconcile.Request {
 func resultChanged(change event.UpdateEvent) bool {
 	before, after := change.ObjectOld.(*v1beta2.SparkApplication), change.ObjectNew.(*v1beta2.SparkApplication)
 	return resultOf(before) != resultOf(after) || len(before.OwnerReferences) != len(after.OwnerReferences)
-}
-
-func (r *scheduleReconciler) schedulesIn(ctx context.Context, namespace client.Object) []reconcile.Request {
-	var schedules v1beta2.ScheduledSparkApplicationList
-	if err := r.env.Client.List(ctx, &schedules, client.InNamespace(namespace.GetName()), client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
-		log.FromContext(ctx).Error(err, "Could not find the schedules to wake")
-	}
-	var requests []reconcile.Request
-	for i := range schedules.Items {
-		requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&schedules.Items[i])})
-	}
-	return requests
 }

@@ -4,12 +4,12 @@ package serving
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
@@ -154,7 +154,7 @@ func (a *Adapter) AcceptEdit() {
 	a.edited, a.Runs.ObservedRerun = true, revision.Rerun
 	a.Report.Observed(revision.Generation)
 	if a.plan != nil {
-		reconciler.WarnOfIgnoredFields(a.Report, a.plan.Warnings)
+		a.Report.WarnOfIgnoredFields(a.plan.Warnings)
 	} else if a.Active() && !a.starting() {
 		a.showInvalidEdit()
 	}
@@ -191,13 +191,10 @@ func (a *Adapter) Outcome() (bool, string) {
 
 // Conclude implements reconciler.Adapter. It also brings back into the cache a pod that only a live read has found,
 // since nothing that pod does would trigger a reconcile.
-func (a *Adapter) Conclude(ctx context.Context) error {
+func (a *Adapter) Conclude(ctx context.Context) (err error) {
 	a.Server.SetCompatStatus()
-	wanted := labels.Merge(a.Owner.Labels(), labels.Set{stoker.LaunchedLabel: "true"})
 	for _, pod := range a.Pods.Where(func(pod *corev1.Pod) bool { return pod.Labels[stoker.LaunchedLabel] != "true" }) {
-		if err := a.Pods.Patch(ctx, pod, func(pod *corev1.Pod) { pod.Labels = labels.Merge(pod.Labels, wanted) }); err != nil {
-			return err
-		}
+		err = errors.Join(err, a.Pods.Relabel(ctx, pod, nil, false))
 	}
-	return nil
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 
 	"github.com/stoker-operator/stoker/api/stoker"
@@ -107,6 +108,26 @@ func (a *adapter) Conclude(ctx context.Context) (err error) {
 // An application has no object that outlasts an attempt, and none that would bring a pod back.
 func (*adapter) EnsureObjects(context.Context) error    { return nil }
 func (*adapter) DeleteRunObjects(context.Context) error { return nil }
+
+type resolution struct {
+	plan     *spark.Plan
+	problems field.ErrorList
+}
+
+// resolve turns the spec into the current run's plan, at most once per reconcile.
+func (a *adapter) resolve() *resolution {
+	if a.resolved == nil {
+		plan, problems := spark.Resolve(a.app, a.options.Spark, a.Run(a.attemptLive()))
+		a.resolved = &resolution{plan: plan, problems: problems}
+	}
+	return a.resolved
+}
+
+func (a *adapter) warnOfIgnoredFields() {
+	if resolved := a.resolve(); len(resolved.problems) == 0 {
+		a.Report.WarnOfIgnoredFields(resolved.plan.Warnings)
+	}
+}
 
 // driver returns the latest attempt's driver, or nil.
 func (a *adapter) driver() *corev1.Pod {

@@ -2,16 +2,12 @@ package sparkapplication
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/pods"
 )
 
 // initStatus fills in Stoker's part of status for a new application, or for one that the Kubeflow Spark Operator left.
@@ -85,24 +81,4 @@ func (a *adapter) adoptDriver(pod *corev1.Pod) {
 	if hash := cmp.Or(pod.Annotations[stoker.SpecHashAnnotation], a.status.SpecHash); hash != a.status.SpecHash {
 		a.status.SpecHash, a.status.ObservedGeneration = hash, 0
 	}
-}
-
-// labelDriver gives a driver the finalizer and the labels that Stoker relies on, if another operator made
-// it or somebody removed them.
-func (a *adapter) labelDriver(ctx context.Context, driver *corev1.Pod) error {
-	wanted := a.Owner.Labels()
-	wanted[stoker.LaunchedLabel], wanted[stoker.AppNameLabel] = "true", a.app.Name
-	marked := pods.Deleted(driver) || controllerutil.ContainsFinalizer(driver, stoker.OutcomeFinalizer)
-	for key, value := range wanted {
-		marked = marked && driver.Labels[key] == value
-	}
-	if marked {
-		return nil
-	}
-	return a.Pods.Patch(ctx, driver, func(driver *corev1.Pod) {
-		if !pods.Deleted(driver) {
-			controllerutil.AddFinalizer(driver, stoker.OutcomeFinalizer)
-		}
-		driver.Labels = labels.Merge(driver.Labels, wanted)
-	})
 }

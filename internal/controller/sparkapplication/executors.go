@@ -44,7 +44,7 @@ func ended(state v1beta2.ExecutorState) bool {
 func executorState(pod *corev1.Pod) v1beta2.ExecutorState {
 	_, stoppedByUs := pod.Annotations[stoker.StoppedAnnotation]
 	switch {
-	case !stoppedByUs && endedUnasked(pod) && readEnding(stoker.RoleExecutor, pod).outcome != v1beta2.OutcomeSucceeded:
+	case !stoppedByUs && pods.EndedUnasked(pod) && readEnding(stoker.RoleExecutor, pod).outcome != v1beta2.OutcomeSucceeded:
 		return v1beta2.ExecutorFailed
 	case !pods.Live(pod) || spark.Exit(pod) != nil:
 		return v1beta2.ExecutorCompleted

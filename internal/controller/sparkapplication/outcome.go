@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,41 +14,16 @@ import (
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
-const (
-	exitKilled     = 128 + 9
-	exitTerminated = 128 + 15
-)
-
-// endedUnasked reports whether the pod's Spark container ended by itself, and not because the pod was deleted.
-// Where the timestamps cannot tell, within one second or once the time of deletion is lost, a signal's exit code does.
-func endedUnasked(pod *corev1.Pod) bool {
-	exit := spark.Exit(pod)
-	switch {
-	case pods.FailedByKueue(pod) != "":
-		return false
-	case exit == nil:
-		return pod.Status.Phase == corev1.PodSucceeded || (pod.Status.Phase == corev1.PodFailed && !pods.Deleted(pod))
-	case !pods.Deleted(pod):
-		return true
-	case exit.FinishedAt.After(pods.DeletionRequested(pod)):
-		return false
-	case exit.FinishedAt.IsZero() || exit.FinishedAt.Time.Equal(pods.DeletionRequested(pod)) || pods.DeletionTimeLost(pod):
-		return exit.Reason == "OOMKilled" || (exit.ExitCode != exitTerminated && exit.ExitCode != exitKilled && exit.Reason != "ContainerStatusUnknown")
-	default:
-		return true
-	}
-}
-
 // readEnding says how a pod ended. Call it once the pod has stopped or its Spark container has exited.
 func readEnding(role string, pod *corev1.Pod) ending {
-	exit, unasked := spark.Exit(pod), endedUnasked(pod)
+	exit, unasked := spark.Exit(pod), pods.EndedUnasked(pod)
 	var end ending
 	exited := role + " container status missing"
 	if exit != nil {
 		end.exitCode, end.at = &exit.ExitCode, exit.FinishedAt
 		exited = fmt.Sprintf("%s container failed with ExitCode: %d, Reason: %s", role, exit.ExitCode, exit.Reason)
 	}
-	switch disruption := disruption(pod); {
+	switch disruption := pods.Disruption(pod); {
 	case unasked && (exit != nil && exit.ExitCode == 0 || exit == nil && pod.Status.Phase == corev1.PodSucceeded):
 		end.outcome, end.message = v1beta2.OutcomeSucceeded, fmt.Sprintf("Pod %s succeeded.", pod.Name)
 	case exit != nil && exit.Reason == "OOMKilled":
@@ -61,39 +35,15 @@ func readEnding(role string, pod *corev1.Pod) ending {
 	case pod.Status.Reason == "DeadlineExceeded":
 		end.outcome, end.message = v1beta2.OutcomeDeadlineExceeded, fmt.Sprintf("%s pod %s passed its own activeDeadlineSeconds", role, pod.Name)
 	default:
-		end.outcome, end.message = v1beta2.OutcomeError, cmp.Or(failedInit(pod), exited)
+		end.outcome, end.message = v1beta2.OutcomeError, cmp.Or(pods.FailedInit(pod), exited)
 	}
 	return end
-}
-
-// disruption returns why the cluster took the pod off its node, or refused it there, or "".
-func disruption(pod *corev1.Pod) string {
-	reason, message := pod.Status.Reason, pod.Status.Message
-	if target := pods.Condition(pod, corev1.DisruptionTarget); target.Status == corev1.ConditionTrue && reason == "" {
-		reason, message = cmp.Or(target.Reason, string(target.Type)), target.Message
-	}
-	if reason == "" || reason == "DeadlineExceeded" {
-		return ""
-	}
-	return strings.TrimSuffix(reason+": "+message, ": ")
-}
-
-func failedInit(pod *corev1.Pod) string {
-	if spark.Exit(pod) != nil {
-		return ""
-	}
-	for _, status := range pod.Status.InitContainerStatuses {
-		if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 {
-			return fmt.Sprintf("init container %s failed with ExitCode: %d, Reason: %s", status.Name, exit.ExitCode, exit.Reason)
-		}
-	}
-	return ""
 }
 
 // driverExit returns how the driver ended, if it did so by itself and that is news. After an interruption, only a success is.
 func (a *adapter) driverExit() (ending, bool) {
 	driver := a.driver()
-	if driver == nil || !a.attemptLive() && !a.mayStillSucceed() || !endedUnasked(driver) {
+	if driver == nil || !a.attemptLive() && !a.mayStillSucceed() || !pods.EndedUnasked(driver) {
 		return ending{}, false
 	}
 	end := readEnding(stoker.RoleDriver, driver)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
@@ -48,7 +49,7 @@ func (a *adapter) Supervise(ctx context.Context) (over lifecycle.Cause, err erro
 		}
 		return ending{outcome: v1beta2.OutcomeDeleted, message: "driver pod not found"}.as(lifecycle.DriverLost), nil
 	}
-	if err := a.labelDriver(ctx, driver); err != nil {
+	if err := a.Pods.Relabel(ctx, driver, labels.Set{stoker.AppNameLabel: a.app.Name}, true); err != nil {
 		return over, err
 	}
 	if pods.Deleted(driver) {

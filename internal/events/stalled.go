@@ -1,4 +1,4 @@
-package reconciler
+package events
 
 import (
 	"fmt"
@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/events"
 )
 
 // stalledAfter is longer than a node takes to come up and pull an image.
@@ -20,20 +19,20 @@ var ordinaryWaits = []string{
 	stoker.ReasonWaitingForQuota, stoker.ReasonWaitingForChecks, stoker.ReasonRequeueBackoff, stoker.ReasonRetryBackoff, stoker.ReasonSuspended,
 }
 
-// warnIfStalled gives a Warning for whatever has held a resource up for long, unless its last step was one for that reason.
-func warnIfStalled(report *events.Report) {
-	ready := report.Condition(stoker.ConditionReady)
+// WarnIfStalled gives a Warning for whatever has held a resource up for long, unless its last step was one for that reason.
+func (r *Report) WarnIfStalled() {
+	ready := r.Condition(stoker.ConditionReady)
 	if ready.Status != metav1.ConditionFalse || slices.Contains(ordinaryWaits, ready.Reason) ||
-		report.Is(stoker.ConditionComplete) || report.Is(stoker.ConditionFailed) {
+		r.Is(stoker.ConditionComplete) || r.Is(stoker.ConditionFailed) {
 		return
 	}
 	var last stoker.Step
-	if len(report.Timeline) > 0 {
-		last = report.Timeline[len(report.Timeline)-1]
+	if len(r.Timeline) > 0 {
+		last = r.Timeline[len(r.Timeline)-1]
 	}
 	warned := last.Type == corev1.EventTypeWarning && (last.Reason == ready.Reason || last.Message == ready.Message)
-	if !warned && report.DueOrRequeue(last.Time.Add(stalledAfter)) && report.DueOrRequeue(ready.LastTransitionTime.Add(stalledAfter)) {
-		report.Notify(corev1.EventTypeWarning, stoker.EventStalled, fmt.Sprint(last.Sequence, ready.Reason),
+	if !warned && r.DueOrRequeue(last.Time.Add(stalledAfter)) && r.DueOrRequeue(ready.LastTransitionTime.Add(stalledAfter)) {
+		r.Notify(corev1.EventTypeWarning, stoker.EventStalled, fmt.Sprint(last.Sequence, ready.Reason),
 			fmt.Sprintf("No progress for over %s (%s): %s", stalledAfter, ready.Reason, ready.Message))
 	}
 }

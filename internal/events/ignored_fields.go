@@ -1,22 +1,21 @@
-package reconciler
+package events
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
 const maxIgnoredFieldEvents = 4
 
 // WarnOfIgnoredFields adds a spec's warnings to the timeline, in as few steps as hold them. It repeats none that is still there.
-func WarnOfIgnoredFields(report *events.Report, warnings []spark.Warning) {
+func (r *Report) WarnOfIgnoredFields(warnings []spark.Warning) {
 	var messages []string
 	for i, warning := range warnings {
 		text, last := warning.String(), len(messages)-1
-		if last >= 0 && len(messages[last])+len(text) <= events.MaxMessage-100 {
+		if last >= 0 && len(messages[last])+len(text) <= MaxMessage-100 {
 			messages[last] += "; " + text
 		} else if len(messages) < maxIgnoredFieldEvents {
 			messages = append(messages, text)
@@ -26,9 +25,9 @@ func WarnOfIgnoredFields(report *events.Report, warnings []spark.Warning) {
 		}
 	}
 	for _, message := range messages {
-		message = report.Clean(message)
-		if !slices.ContainsFunc(report.Timeline, func(step stoker.Step) bool { return step.Message == message }) {
-			report.Warning(stoker.EventFieldIgnored, message)
+		message = r.Clean(message)
+		if !slices.ContainsFunc(r.Timeline, func(step stoker.Step) bool { return step.Message == message }) {
+			r.Warning(stoker.EventFieldIgnored, message)
 		}
 	}
 }
