@@ -3,6 +3,7 @@ package dryrun
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 )
 
@@ -38,3 +39,10 @@ func (r Recent[T]) Add(key string, value T, now time.Time) { r.answers.Add(key, 
 
 // Remove forgets one.
 func (r Recent[T]) Remove(key string) { r.answers.Remove(key) }
+
+// ExecutorTry is the latest try at creating an executor in a driver's place.
+type ExecutorTry struct {
+	Driver  types.UID
+	At      time.Time
+	Refusal error
+}

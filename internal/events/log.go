@@ -28,7 +28,8 @@ func WithReason(ctx context.Context, reason string) context.Context {
 // Log records something that Stoker has done to a pod or a Workload.
 func Log(ctx context.Context, what string, object metav1.Object) {
 	level, labels := PerAttempt, object.GetLabels()
-	if role := labels[stoker.RoleLabel]; role == stoker.RoleExecutor || role == apachev1.RoleWorker || labels[stoker.GrantLabel] == stoker.GrantBurst {
+	role := labels[stoker.RoleLabel]
+	if role == stoker.RoleExecutor || role == apachev1.RoleWorker || labels[stoker.GrantLabel] == stoker.GrantBurst {
 		level = PerPod
 	}
 	if logger := log.FromContext(ctx).V(level); logger.Enabled() {

@@ -134,7 +134,8 @@ func (w *Workloads) update(ctx context.Context, wanted *kueueapi.Workload) error
 		wanted.Spec.Active, wanted.Spec.PreemptionGates = changed.Spec.Active, changed.Spec.PreemptionGates
 		changed.Spec = wanted.Spec
 		maps.DeleteFunc(changed.Annotations, func(key, _ string) bool {
-			return key == constants.AdmissionGatedByAnnotation || key == sizedAnnotation || strings.HasPrefix(key, jobconstants.ProvReqAnnotationPrefix)
+			return key == constants.AdmissionGatedByAnnotation || key == sizedAnnotation ||
+				strings.HasPrefix(key, jobconstants.ProvReqAnnotationPrefix)
 		})
 		for key, value := range wanted.Annotations {
 			metav1.SetMetaDataAnnotation(&changed.ObjectMeta, key, value)

@@ -46,14 +46,16 @@ func Build(resource client.Object, kind schema.GroupVersionKind, run int32, sets
 	}
 	for _, label := range []string{jobconstants.QueueLabel, jobconstants.WorkloadPriorityClassLabel} {
 		if name := resource.GetLabels()[label]; name != "" && len(validation.IsDNS1123Subdomain(name)) > 0 {
-			return nil, fmt.Errorf("metadata.labels[%s]: %q cannot be an object's name, which has only lower-case letters, digits, - and dots", label, name)
+			return nil, fmt.Errorf(
+				"metadata.labels[%s]: %q cannot be an object's name, which has only lower-case letters, digits, - and dots", label, name)
 		}
 	}
 	workload.Spec.QueueName = kueueapi.LocalQueueName(QueueName(resource))
 	if limit, set := resource.GetLabels()[jobconstants.MaxExecTimeSecondsLabel]; set {
 		seconds, err := strconv.ParseInt(limit, 10, 32)
 		if err != nil || seconds < 1 {
-			return nil, fmt.Errorf("metadata.labels[%s]: %q is not a positive number of seconds", jobconstants.MaxExecTimeSecondsLabel, limit)
+			return nil, fmt.Errorf("metadata.labels[%s]: %q is not a positive number of seconds", jobconstants.MaxExecTimeSecondsLabel,
+				limit)
 		}
 		workload.Spec.MaximumExecutionTimeSeconds = ptr.To(int32(seconds))
 	}

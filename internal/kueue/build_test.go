@@ -22,7 +22,8 @@ var jobKind = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind:
 
 func job() *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-		Namespace: "team", Name: "pi", UID: "uid", Labels: map[string]string{jobconstants.QueueLabel: "main"}, Annotations: map[string]string{},
+		Namespace: "team", Name: "pi", UID: "uid", Labels: map[string]string{jobconstants.QueueLabel: "main"},
+		Annotations: map[string]string{},
 	}}
 }
 
@@ -150,17 +151,20 @@ func TestSchedulingTemplate(t *testing.T) {
 	g := NewWithT(t)
 	spec := corev1.PodSpec{ServiceAccountName: "spark", Containers: []corev1.Container{{
 		Name: "main", Image: "spark", Env: []corev1.EnvVar{{Name: "TOKEN", Value: "secret"}},
-		Ports:     []corev1.ContainerPort{{ContainerPort: 1}, {ContainerPort: 2, HostPort: 2}},
-		Resources: corev1.ResourceRequirements{Requests: cpu("1"), Limits: corev1.ResourceList{"cpu": resource.MustParse("2"), "gpu": resource.MustParse("1")}},
+		Ports: []corev1.ContainerPort{{ContainerPort: 1}, {ContainerPort: 2, HostPort: 2}},
+		Resources: corev1.ResourceRequirements{Requests: cpu("1"),
+			Limits: corev1.ResourceList{"cpu": resource.MustParse("2"), "gpu": resource.MustParse("1")}},
 	}}}
 	before := spec.DeepCopy()
-	got := schedulingTemplate(&metav1.ObjectMeta{Annotations: map[string]string{kueueapi.PodSetRequiredTopologyAnnotation: "rack", "note": "x"}}, &spec)
+	got := schedulingTemplate(
+		&metav1.ObjectMeta{Annotations: map[string]string{kueueapi.PodSetRequiredTopologyAnnotation: "rack", "note": "x"}}, &spec)
 	g.Expect(got).To(BeComparableTo(corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{kueueapi.PodSetRequiredTopologyAnnotation: "rack"}},
 		Spec: corev1.PodSpec{Containers: []corev1.Container{{
 			Name: "main", Image: "spark", Ports: []corev1.ContainerPort{{ContainerPort: 2, HostPort: 2}},
 			Resources: corev1.ResourceRequirements{
-				Requests: corev1.ResourceList{"cpu": resource.MustParse("1"), "gpu": resource.MustParse("1")}, Limits: before.Containers[0].Resources.Limits,
+				Requests: corev1.ResourceList{"cpu": resource.MustParse("1"), "gpu": resource.MustParse("1")},
+				Limits:   before.Containers[0].Resources.Limits,
 			},
 		}}},
 	}))

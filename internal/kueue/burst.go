@@ -146,7 +146,8 @@ func (w *Workloads) bindBurst(ctx context.Context, set string, pod *corev1.Pod, 
 		err = w.bind(ctx, pod, place)
 	}
 	if errors.Is(err, ErrConflict) {
-		w.Report.Notify(corev1.EventTypeWarning, stoker.EventBurstLost, fmt.Sprint("conflict", *w.Run), fmt.Sprintf("Pod %s cannot use burst quota: %v.", pod.Name, err))
+		w.Report.Notify(corev1.EventTypeWarning, stoker.EventBurstLost, fmt.Sprint("conflict", *w.Run),
+			fmt.Sprintf("Pod %s cannot use burst quota: %v.", pod.Name, err))
 		return w.loseBurst(ctx, pod, burst, stop)
 	}
 	return err
@@ -196,11 +197,14 @@ func (w *Workloads) checkReclaim(ctx context.Context) error {
 		return nil
 	}
 	var queue kueueapi.ClusterQueue
-	if err := w.readers.Own.Get(ctx, client.ObjectKey{Name: string(w.base.Status.Admission.ClusterQueue)}, &queue, client.UnsafeDisableDeepCopy); err != nil {
+	if err := w.readers.Own.Get(ctx, client.ObjectKey{Name: string(w.base.Status.Admission.ClusterQueue)}, &queue,
+		client.UnsafeDisableDeepCopy); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	if preemption := queue.Spec.Preemption; preemption != nil && preemption.WithinClusterQueue != "" && preemption.WithinClusterQueue != kueueapi.PreemptionPolicyNever {
-		w.found(Reclaimable, stoker.ReasonBurstReclaimable, fmt.Sprintf("ClusterQueue %s can take burst quota back for waiting jobs.", queue.Name))
+	if preemption := queue.Spec.Preemption; preemption != nil && preemption.WithinClusterQueue != "" &&
+		preemption.WithinClusterQueue != kueueapi.PreemptionPolicyNever {
+		w.found(Reclaimable, stoker.ReasonBurstReclaimable,
+			fmt.Sprintf("ClusterQueue %s can take burst quota back for waiting jobs.", queue.Name))
 		return nil
 	}
 	w.found(NotReclaimable, stoker.ReasonBurstNotReclaimable, fmt.Sprintf(

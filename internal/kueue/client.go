@@ -114,7 +114,8 @@ func (k *Client) start(ctx context.Context, mgr manager.Manager, base cache.Opti
 	if err := own.IndexField(ctx, &kueueapi.Workload{}, equivalenceIndex, equivalenceIndexValues); err != nil {
 		return fmt.Errorf("indexing waiting Workloads: %w", err)
 	}
-	foreign, err := workloadCache(ctx, mgr, base, jobconstants.JobUIDLabel+",!"+stoker.OwnerKindLabel, children.Metadata(workloadKind), ForeignIndexValues)
+	foreign, err := workloadCache(ctx, mgr, base, jobconstants.JobUIDLabel+",!"+stoker.OwnerKindLabel, children.Metadata(workloadKind),
+		ForeignIndexValues)
 	if err != nil {
 		return err
 	}
@@ -147,7 +148,9 @@ func (k *Client) callSubscribers() error {
 }
 
 // workloadCache makes a cache apart from the manager's, which could not be set up for a kind that is not served yet.
-func workloadCache(ctx context.Context, mgr manager.Manager, options cache.Options, selector string, workload client.Object, index client.IndexerFunc) (cache.Cache, error) {
+func workloadCache(
+	ctx context.Context, mgr manager.Manager, options cache.Options, selector string, workload client.Object, index client.IndexerFunc,
+) (cache.Cache, error) {
 	selected, err := labels.Parse(selector)
 	if err != nil {
 		return nil, fmt.Errorf("parsing the Workload selector: %w", err)

@@ -84,7 +84,8 @@ func revocation(workload *kueueapi.Workload, now time.Time) *Revocation {
 		return &Revocation{Reason: "AdmissionCleared", Message: "The workload is no longer admitted"}
 	case target.Status == metav1.ConditionTrue:
 		// Kueue has deactivated the Workload, and not yet turned its reason into an eviction.
-		return &Revocation{Reason: deactivatedDueTo + target.Reason, Message: "The workload is deactivated due to " + target.Message, Final: true}
+		return &Revocation{Reason: deactivatedDueTo + target.Reason, Message: "The workload is deactivated due to " + target.Message,
+			Final: true}
 	case isEvicted && strings.HasPrefix(evicted.Reason, deactivatedDueTo):
 		return &Revocation{Reason: evicted.Reason, Message: evicted.Message, Final: true}
 	case isEvicted && evicted.Reason != kueueapi.WorkloadDeactivated && limit != nil && usedSeconds(workload, now) >= *limit:

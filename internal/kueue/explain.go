@@ -38,7 +38,8 @@ func (w *Workloads) explainWait(ctx context.Context) error {
 
 func (w *Workloads) foundPending(reason, detail string) {
 	request := pendingMessage(w.base)
-	w.results = append(w.results, Result{Finding: Pending, Reason: reason, Message: strings.TrimSpace(request + " " + detail), Request: request})
+	w.results = append(w.results,
+		Result{Finding: Pending, Reason: reason, Message: strings.TrimSpace(request + " " + detail), Request: request})
 }
 
 var amounts = regexp.MustCompile(`[ (]\d[\w.]*`)
@@ -78,7 +79,9 @@ func explainPending(workload *kueueapi.Workload, queueExists bool) (reason, deta
 		bypassed(message) && slices.Contains(neverFitsReasons, kueuesReason):
 		return stoker.ReasonRequestNeverFits, neverFitsAdvice + quotePrefix + message
 	case !queueExists:
-		return stoker.ReasonLocalQueueNotFound, fmt.Sprintf("That LocalQueue does not exist in namespace %s. Create it, or correct the label %s.", workload.Namespace, jobconstants.QueueLabel)
+		return stoker.ReasonLocalQueueNotFound, fmt.Sprintf(
+			"That LocalQueue does not exist in namespace %s. Create it, or correct the label %s.",
+			workload.Namespace, jobconstants.QueueLabel)
 	case strings.HasPrefix(message, "LocalQueue") && strings.HasSuffix(message, "doesn't exist"):
 		return stoker.ReasonWaitingForQuota, "" // It does now, and Kueue has not had its say since.
 	case slices.Contains(inadmissibleReasons, kueuesReason):
@@ -104,7 +107,8 @@ func describeChecks(workload *kueueapi.Workload) string {
 	var waiting []string
 	for _, check := range workload.Status.AdmissionChecks {
 		if check.State != kueueapi.CheckStateReady {
-			waiting = append(waiting, strings.TrimSuffix(fmt.Sprintf("Admission check %s is %s: %s", check.Name, check.State, check.Message), ": "))
+			waiting = append(waiting,
+				strings.TrimSuffix(fmt.Sprintf("Admission check %s is %s: %s", check.Name, check.State, check.Message), ": "))
 		}
 	}
 	return strings.Join(waiting, "; ")
@@ -118,7 +122,8 @@ var (
 		"doesn't match ClusterQueue selector", "didn't satisfy LimitRange", "resources validation failed",
 		"does not support TopologyAwareScheduling", "supports only TopologyAwareScheduling", "does not contain the requested level",
 	}
-	passingCauses = []string{"insufficient unused quota", "Pending the preemption", "topology \"", "no topology domains", "missing in TAS cache"}
+	passingCauses = []string{"insufficient unused quota", "Pending the preemption", "topology \"", "no topology domains",
+		"missing in TAS cache"}
 )
 
 // neverFits reports whether some pod set is ruled out of every flavor by something that waiting will not change.
@@ -135,13 +140,15 @@ func explainAbsence(workload *kueueapi.Workload, now time.Time) (reason, message
 	requeued := condition(workload, kueueapi.WorkloadRequeued)
 	switch {
 	case !active(workload):
-		return stoker.ReasonDeactivated, fmt.Sprintf("Workload %s was deactivated. An administrator can queue it again by setting its spec.active to true.", workload.Name)
+		return stoker.ReasonDeactivated, fmt.Sprintf(
+			"Workload %s was deactivated. An administrator can queue it again by setting its spec.active to true.", workload.Name)
 	case reserved(workload) || requeued.Status != metav1.ConditionFalse:
 		return stoker.ReasonEvicted, evicted
 	case requeued.Reason == kueueapi.WorkloadEvictedByClusterQueueStopped || requeued.Reason == kueueapi.WorkloadEvictedByLocalQueueStopped:
 		return stoker.ReasonQueueInactive, evicted + ". It is queued again when the queue resumes."
 	case workload.Status.RequeueState != nil && workload.Status.RequeueState.RequeueAt != nil:
-		return stoker.ReasonRequeueBackoff, fmt.Sprintf("%s. It is queued again at %s.", evicted, workload.Status.RequeueState.RequeueAt.UTC().Format(time.RFC3339))
+		return stoker.ReasonRequeueBackoff, fmt.Sprintf("%s. It is queued again at %s.", evicted,
+			workload.Status.RequeueState.RequeueAt.UTC().Format(time.RFC3339))
 	default:
 		return stoker.ReasonEvicted, evicted
 	}

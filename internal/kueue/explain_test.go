@@ -15,7 +15,8 @@ func TestExplainPending(t *testing.T) {
 		driver   = "couldn't assign flavors to pod set driver: "
 		executor = "couldn't assign flavors to pod set executor: "
 		full     = "insufficient unused quota for cpu in flavor a, 2 more needed"
-		tooLarge = "insufficient quota for cpu in flavor b, previously considered podsets requests (1) + current podset request (9) > maximum capacity (4)"
+		tooLarge = "insufficient quota for cpu in flavor b, " +
+			"previously considered podsets requests (1) + current podset request (9) > maximum capacity (4)"
 	)
 	for name, c := range map[string]struct {
 		reason, message string
@@ -28,19 +29,22 @@ func TestExplainPending(t *testing.T) {
 		"too large":                      {"Pending", executor + tooLarge, false, stoker.ReasonRequestNeverFits},
 		"too large for one flavor only":  {"Pending", executor + full + ", " + tooLarge, false, stoker.ReasonWaitingForQuota},
 		"too large for one pod set only": {"Pending", driver + full + "; " + executor + tooLarge, false, stoker.ReasonRequestNeverFits},
-		"no such topology level":         {"Pending", executor + `Flavor "a" does not contain the requested level`, false, stoker.ReasonRequestNeverFits},
-		"one flavor has no nodes yet":    {"Pending", executor + tooLarge + ", no topology domains at level: rack", false, stoker.ReasonWaitingForQuota},
-		"wrong namespace":                {"Pending", "Workload namespace doesn't match ClusterQueue selector", false, stoker.ReasonRequestNeverFits},
-		"no queue":                       {"Inadmissible", "LocalQueue main doesn't exist", true, stoker.ReasonLocalQueueNotFound},
-		"queue just created":             {"Inadmissible", "LocalQueue main doesn't exist", false, stoker.ReasonWaitingForQuota},
-		"queue suspended":                {"Suspended", "LocalQueue main is inactive", false, stoker.ReasonQueueInactive},
-		"no ClusterQueue":                {"Misconfigured", "ClusterQueue main doesn't exist", false, stoker.ReasonQueueInactive},
-		"no queue, newer reason":         {"Misconfigured", "LocalQueue main doesn't exist", true, stoker.ReasonLocalQueueNotFound},
-		"wrong namespace, newer reason":  {"Misconfigured", "doesn't match ClusterQueue selector", false, stoker.ReasonRequestNeverFits},
-		"too large, newer reason":        {"ExceedsMaxQuota", executor + tooLarge, false, stoker.ReasonRequestNeverFits},
-		"like one that is too large":     {"ExceedsMaxQuota", "Bypassed scheduling evaluation", false, stoker.ReasonRequestNeverFits},
-		"like one that waits":            {"WaitingForQuota", "Bypassed scheduling evaluation", false, stoker.ReasonWaitingForQuota},
-		"queue stopped":                  {"Inadmissible", "ClusterQueue main is inactive", false, stoker.ReasonQueueInactive},
+		"no such topology level": {"Pending", executor + `Flavor "a" does not contain the requested level`, false,
+			stoker.ReasonRequestNeverFits},
+		"one flavor has no nodes yet": {"Pending", executor + tooLarge + ", no topology domains at level: rack", false,
+			stoker.ReasonWaitingForQuota},
+		"wrong namespace": {"Pending", "Workload namespace doesn't match ClusterQueue selector", false,
+			stoker.ReasonRequestNeverFits},
+		"no queue":                      {"Inadmissible", "LocalQueue main doesn't exist", true, stoker.ReasonLocalQueueNotFound},
+		"queue just created":            {"Inadmissible", "LocalQueue main doesn't exist", false, stoker.ReasonWaitingForQuota},
+		"queue suspended":               {"Suspended", "LocalQueue main is inactive", false, stoker.ReasonQueueInactive},
+		"no ClusterQueue":               {"Misconfigured", "ClusterQueue main doesn't exist", false, stoker.ReasonQueueInactive},
+		"no queue, newer reason":        {"Misconfigured", "LocalQueue main doesn't exist", true, stoker.ReasonLocalQueueNotFound},
+		"wrong namespace, newer reason": {"Misconfigured", "doesn't match ClusterQueue selector", false, stoker.ReasonRequestNeverFits},
+		"too large, newer reason":       {"ExceedsMaxQuota", executor + tooLarge, false, stoker.ReasonRequestNeverFits},
+		"like one that is too large":    {"ExceedsMaxQuota", "Bypassed scheduling evaluation", false, stoker.ReasonRequestNeverFits},
+		"like one that waits":           {"WaitingForQuota", "Bypassed scheduling evaluation", false, stoker.ReasonWaitingForQuota},
+		"queue stopped":                 {"Inadmissible", "ClusterQueue main is inactive", false, stoker.ReasonQueueInactive},
 	} {
 		t.Run(name, func(t *testing.T) {
 			workload := workloadWith("QuotaReserved=False/" + c.reason)

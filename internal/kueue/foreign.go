@@ -5,16 +5,14 @@ import (
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
-	"github.com/stoker-operator/stoker/internal/apierror"
 	"github.com/stoker-operator/stoker/internal/children"
+	"github.com/stoker-operator/stoker/internal/dryrun"
 )
 
 // +kubebuilder:rbac:groups=sparkoperator.k8s.io,resources=sparkapplications,verbs=create
@@ -58,7 +56,7 @@ func (w *Workloads) dropStaleForeign(ctx context.Context, resource client.Object
 	if len(w.foreign) == 0 {
 		return nil
 	}
-	if on, err := w.integrationOn(ctx, resource); err != nil || on {
+	if on, err := dryrun.WebhookSuspends(ctx, w.Client, w.Owner, resource); err != nil || on {
 		w.probeAgain(stoker.ReasonKueueIntegrationEnabled)
 		return err
 	}
@@ -70,29 +68,4 @@ func (w *Workloads) dropStaleForeign(ctx context.Context, resource client.Object
 	}
 	w.foreign = nil
 	return nil
-}
-
-// integrationOn creates a copy of the resource in a dry run. While Kueue's own integration is on, its
-// webhooks suspend the copy or refuse it.
-func (w *Workloads) integrationOn(ctx context.Context, resource client.Object) (bool, error) {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(resource)
-	if err != nil {
-		return false, fmt.Errorf("copying the %s: %w", w.Owner.Kind.Kind, err)
-	}
-	probe := &unstructured.Unstructured{Object: map[string]any{"spec": content["spec"]}}
-	unstructured.RemoveNestedField(probe.Object, "spec", "suspend")
-	probe.SetGroupVersionKind(w.Owner.Kind)
-	probe.SetNamespace(w.Owner.Namespace)
-	probe.SetGenerateName(probePrefix)
-	probe.SetLabels(resource.GetLabels())
-	probe.SetAnnotations(resource.GetAnnotations())
-	err = w.Client.Create(ctx, probe, client.DryRunAll)
-	if apierror.Permanent(err) {
-		return true, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("trying a %s in a dry run: %w", w.Owner.Kind.Kind, err)
-	}
-	suspended, _, err := unstructured.NestedBool(probe.Object, "spec", "suspend")
-	return suspended, err
 }

@@ -58,7 +58,8 @@ func (w *Workloads) WhyGated(set string, pod *corev1.Pod) string {
 	}
 	switch slot, _ := w.slot(set); {
 	case !slot.holds(&pod.Spec):
-		return fmt.Sprintf("pod %s requests %s, and the floor reserves only %s for each, so it waits for burst quota. Declare its true size in the spec.",
+		return fmt.Sprintf(
+			"pod %s requests %s, and the floor reserves only %s for each, so it waits for burst quota. Declare its true size in the spec.",
 			pod.Name, describeAmounts(podRequests(&pod.Spec)), describeAmounts(slot.declared))
 	case w.bursts[pod.UID] != nil:
 		return fmt.Sprintf("pod %s cannot use the floor, and waits for burst quota.", pod.Name)
@@ -84,7 +85,8 @@ func (w *Workloads) GrantFloor(ctx context.Context, set string) error {
 			return fmt.Errorf("%w: pod %s requests %s, and only %s is reserved for it; declare in its template what a webhook adds to it",
 				ErrConflict, pod.Name, describeAmounts(podRequests(&pod.Spec)), describeAmounts(slot.declared))
 		default:
-			return fmt.Errorf("%w: pod %s has a node selector, label or annotation that its flavor or an admission check sets otherwise", ErrConflict, pod.Name)
+			return fmt.Errorf("%w: pod %s has a node selector, label or annotation that its flavor or an admission check sets otherwise",
+				ErrConflict, pod.Name)
 		}
 	}
 	return nil

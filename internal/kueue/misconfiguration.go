@@ -19,9 +19,6 @@ import (
 // podIntegrationGate is the scheduling gate of Kueue's pod integration.
 const podIntegrationGate = "kueue.x-k8s.io/admission"
 
-// probePrefix starts the name of a resource that is created only in a dry run.
-const probePrefix = "stoker-probe-"
-
 // Kueue's configuration cannot be watched, so a fix to it is found by probing again, ever more slowly.
 const (
 	minProbeInterval = 5 * time.Second

@@ -52,7 +52,8 @@ func (w *Workloads) placement(ctx context.Context, workload *kueueapi.Workload, 
 		Annotations: map[string]string{stoker.WorkloadAnnotation: workload.Name, kueueapi.WorkloadAnnotation: workload.Name},
 	}
 	for label, queue := range map[string]string{
-		constants.LocalQueueLabel: string(workload.Spec.QueueName), constants.ClusterQueueLabel: string(workload.Status.Admission.ClusterQueue),
+		constants.LocalQueueLabel:   string(workload.Spec.QueueName),
+		constants.ClusterQueueLabel: string(workload.Status.Admission.ClusterQueue),
 	} {
 		if len(validation.IsValidLabelValue(queue)) == 0 {
 			binding.Labels[label] = queue
@@ -64,7 +65,8 @@ func (w *Workloads) placement(ctx context.Context, workload *kueueapi.Workload, 
 		if err := w.readers.Own.Get(ctx, client.ObjectKey{Name: name}, &flavor); err != nil {
 			return placement{}, fmt.Errorf("reading ResourceFlavor %s: %w", name, err)
 		}
-		place.updates = append(place.updates, kueueapi.PodSetUpdate{NodeSelector: flavor.Spec.NodeLabels, Tolerations: flavor.Spec.Tolerations})
+		place.updates = append(place.updates,
+			kueueapi.PodSetUpdate{NodeSelector: flavor.Spec.NodeLabels, Tolerations: flavor.Spec.Tolerations})
 	}
 	for _, check := range workload.Status.AdmissionChecks {
 		for _, update := range check.PodSetUpdates {
@@ -162,7 +164,8 @@ func (w *Workloads) bind(ctx context.Context, pod *corev1.Pod, place placement) 
 		events.Log(events.WithReason(ctx, "Admitted on Workload "+boundTo(bound)), "Lifted a pod's gate", pod)
 	}
 	if apierror.Permanent(err) {
-		w.Report.Notify(corev1.EventTypeWarning, stoker.EventGrantRefused, fmt.Sprint(*w.Run), fmt.Sprintf("Pod %s has quota, but the API server refused to lift its gate: %v", pod.Name, err))
+		w.Report.Notify(corev1.EventTypeWarning, stoker.EventGrantRefused, fmt.Sprint(*w.Run),
+			fmt.Sprintf("Pod %s has quota, but the API server refused to lift its gate: %v", pod.Name, err))
 	}
 	return err
 }

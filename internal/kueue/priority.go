@@ -48,7 +48,8 @@ func (w *Workloads) resolvePriority(ctx context.Context, spec *kueueapi.Workload
 		value = found.Value
 	}
 	if class := spec.PriorityClassRef; class != nil && apierrors.IsNotFound(err) {
-		return &obstacle{stoker.ReasonPriorityClassNotFound, fmt.Sprintf("%s %q does not exist. Create it, or correct %s.", class.Kind, class.Name, fix)}, nil
+		return &obstacle{stoker.ReasonPriorityClassNotFound,
+			fmt.Sprintf("%s %q does not exist. Create it, or correct %s.", class.Kind, class.Name, fix)}, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("resolving the priority: %w", err)

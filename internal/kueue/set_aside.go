@@ -56,7 +56,8 @@ func (w *Workloads) whyPending(ctx context.Context) (reason, detail string, err 
 	latest := w.readers.verdicts.on(equivalenceClass{queue.Spec.ClusterQueue, equivalenceKey(w.base)}).message
 	switch {
 	case inOrder && own == "":
-		return reason, fmt.Sprintf("ClusterQueue %s admits in order (StrictFIFO), and Kueue has not reached it yet.", clusterQueue.Name), nil
+		return reason, fmt.Sprintf("ClusterQueue %s admits in order (StrictFIFO), and Kueue has not reached it yet.",
+			clusterQueue.Name), nil
 	case !inOrder && latest != "":
 		reason, detail = explainVerdict(latest)
 	case own == "":

@@ -13,7 +13,8 @@ func TestShape(t *testing.T) {
 	}
 	shapeAfter := func(edit func(*PodSet, *corev1.PodSpec)) string {
 		set := PodSet{Name: "worker", Count: 2}
-		set.Template.Spec.Containers = []corev1.Container{{Name: "worker", Image: "spark:1", Resources: corev1.ResourceRequirements{Requests: cpu("1")}}}
+		set.Template.Spec.Containers = []corev1.Container{{Name: "worker", Image: "spark:1",
+			Resources: corev1.ResourceRequirements{Requests: cpu("1")}}}
 		edit(&set, &set.Template.Spec)
 		shape, err := Shape([]PodSet{set})
 		if err != nil {

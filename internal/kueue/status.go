@@ -61,7 +61,8 @@ func (w *Workloads) recordPending(workload *kueueapi.Workload, finding Finding) 
 }
 
 func pendingMessage(workload *kueueapi.Workload) string {
-	return fmt.Sprintf("Waiting in LocalQueue %s: Workload %s requests %s.", workload.Spec.QueueName, workload.Name, describeRequest(workload))
+	return fmt.Sprintf("Waiting in LocalQueue %s: Workload %s requests %s.", workload.Spec.QueueName, workload.Name,
+		describeRequest(workload))
 }
 
 func (w *Workloads) recordAdmitted(workload *kueueapi.Workload) {

@@ -57,7 +57,8 @@ func topologyRequest(annotations map[string]string) (*kueueapi.PodSetTopologyReq
 	}
 	size, err := strconv.ParseInt(sizeText, 10, 32)
 	if !sliced || err != nil || size < 1 {
-		return nil, fmt.Errorf("%s and a positive %s go together", kueueapi.PodSetSliceRequiredTopologyAnnotation, kueueapi.PodSetSliceSizeAnnotation)
+		return nil, fmt.Errorf("%s and a positive %s go together", kueueapi.PodSetSliceRequiredTopologyAnnotation,
+			kueueapi.PodSetSliceSizeAnnotation)
 	}
 	request = ptr.To(ptr.Deref(request, kueueapi.PodSetTopologyRequest{}))
 	request.PodSetSliceRequiredTopology, request.PodSetSliceSize = &level, ptr.To(int32(size))

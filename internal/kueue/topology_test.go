@@ -25,9 +25,11 @@ func TestTopologyRequest(t *testing.T) {
 		"required":      {annotations{required: "rack"}, &request{Required: new("rack")}, ""},
 		"unconstrained": {annotations{anywhere: "true"}, &request{Unconstrained: new(true)}, ""},
 		"group":         {annotations{preferred: "rack", group: "g"}, &request{Preferred: new("rack"), PodSetGroupName: new("g")}, ""},
-		"slices":        {annotations{slice: "rack", size: "2"}, &request{PodSetSliceRequiredTopology: new("rack"), PodSetSliceSize: new(int32(2))}, ""},
+		"slices": {annotations{slice: "rack", size: "2"},
+			&request{PodSetSliceRequiredTopology: new("rack"), PodSetSliceSize: new(int32(2))}, ""},
 		"layers": {annotations{layers: `[{"topology":"rack","size":2}]`},
-			&request{PodsetSliceRequiredTopologyConstraints: []kueueapi.PodsetSliceRequiredTopologyConstraint{{Topology: "rack", Size: 2}}}, ""},
+			&request{PodsetSliceRequiredTopologyConstraints: []kueueapi.PodsetSliceRequiredTopologyConstraint{{Topology: "rack", Size: 2}}},
+			""},
 		"two levels":           {annotations{required: "rack", preferred: "host"}, nil, preferred},
 		"no boolean":           {annotations{anywhere: "yes"}, nil, anywhere},
 		"group with no level":  {annotations{group: "g"}, nil, group},
@@ -54,7 +56,8 @@ func TestFirstDomain(t *testing.T) {
 		Levels: []string{"block", "rack"},
 		Slices: []kueueapi.TopologyAssignmentSlice{{ValuesPerLevel: []kueueapi.TopologyAssignmentSliceLevelValues{
 			{Universal: new("b1")},
-			{Individual: &kueueapi.TopologyAssignmentSliceLevelIndividualValues{Prefix: new("rack-"), Roots: []string{"7"}, Suffix: new("-eu")}},
+			{Individual: &kueueapi.TopologyAssignmentSliceLevelIndividualValues{Prefix: new("rack-"), Roots: []string{"7"},
+				Suffix: new("-eu")}},
 		}}},
 	})).To(Equal(map[string]string{"block": "b1", "rack": "rack-7-eu"}))
 }

@@ -37,7 +37,8 @@ func (w *Workloads) whyQueueIsRequired(ctx context.Context, sets []PodSet) (stri
 		return "This cluster runs Spark only under quota.", nil
 	}
 	if w.readers != nil && !slices.Contains(w.readers.unserved, "LocalQueue") {
-		queue, err := w.readers.getLocalQueue(ctx, client.ObjectKey{Namespace: w.Owner.Namespace, Name: string(jobconstants.DefaultLocalQueueName)})
+		queue, err := w.readers.getLocalQueue(ctx,
+			client.ObjectKey{Namespace: w.Owner.Namespace, Name: string(jobconstants.DefaultLocalQueueName)})
 		if queue != nil || err != nil {
 			return "This namespace has a LocalQueue named default, so Kueue expects everything in it to run under quota.", err
 		}

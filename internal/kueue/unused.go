@@ -27,7 +27,7 @@ func (w *Workloads) removeUnneeded(ctx context.Context) error {
 		if workload.UID == w.saved.WorkloadUID && w.saved.State == stoker.WorkloadFinished && workload.DeletionTimestamp == nil {
 			continue
 		}
-		if slices.ContainsFunc(w.Pods.All(), func(pod *corev1.Pod) bool { return boundTo(pod) == workload.Name && !w.Pods.FreedQuota(pod) }) {
+		if len(w.Pods.Where(func(pod *corev1.Pod) bool { return boundTo(pod) == workload.Name && !w.Pods.FreedQuota(pod) })) > 0 {
 			continue
 		}
 		if err := w.remove(ctx, workload); err != nil {

@@ -46,7 +46,8 @@ func equivalenceKey(workload *kueueapi.Workload) string {
 		set := &workload.Spec.PodSets[i]
 		spec := &set.Template.Spec
 		sets = append(sets, podSet{set.Name, set.Count, podRequests(spec), corev1.PodSpec{
-			NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations, RuntimeClassName: spec.RuntimeClassName,
+			NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations,
+			RuntimeClassName: spec.RuntimeClassName,
 		}, set.TopologyRequest})
 	}
 	shape, _ := digest.OfJSON(sets) // These types always encode.

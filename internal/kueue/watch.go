@@ -57,7 +57,8 @@ func (k *Client) Watch(c controller.Controller, kind string, waiting Waiting) er
 		}),
 		watch("LocalQueue", func(from *caches) []source.Source {
 			return []source.Source{
-				wakeOn(from, &kueueapi.LocalQueue{}, stoker.ReasonLocalQueueNotFound, stoker.ReasonPodsGatedTwice, stoker.ReasonQueueRequired),
+				wakeOn(from, &kueueapi.LocalQueue{}, stoker.ReasonLocalQueueNotFound, stoker.ReasonPodsGatedTwice,
+					stoker.ReasonQueueRequired),
 				source.Kind[client.Object](from.own, &kueueapi.LocalQueue{},
 					wake(stoker.ReasonQueueInactive, stoker.ReasonWaitingForQuota, stoker.ReasonRequestNeverFits), activityChanged()),
 				k.readers.Load().shareVerdicts(from.own, kind),

@@ -69,7 +69,8 @@ func (k *Client) List(ctx context.Context, ref children.Owner) ([]kueueapi.Workl
 
 // Open picks the resource's Workloads from the candidates, and brings status and timeline up to date with the base.
 func (k *Client) Open(ctx context.Context, resource Resource, candidates []kueueapi.Workload) (*Workloads, error) {
-	w := &Workloads{Resource: resource, options: k.Options, readers: k.readers.Load(), recent: k.recent, bursts: map[types.UID]*kueueapi.Workload{}}
+	w := &Workloads{Resource: resource, options: k.Options, readers: k.readers.Load(), recent: k.recent,
+		bursts: map[types.UID]*kueueapi.Workload{}}
 	if status := w.Report.Kueue; status != nil {
 		w.saved = *status
 	}
@@ -116,13 +117,15 @@ func (k *Client) Open(ctx context.Context, resource Resource, candidates []kueue
 }
 
 func (w *Workloads) owns(workload *kueueapi.Workload) bool {
-	return w.Owner.Controls(workload) || (metav1.GetControllerOfNoCopy(workload) == nil && workload.Labels[stoker.OwnerUIDLabel] == string(w.Owner.UID))
+	return w.Owner.Controls(workload) ||
+		(metav1.GetControllerOfNoCopy(workload) == nil && workload.Labels[stoker.OwnerUIDLabel] == string(w.Owner.UID))
 }
 
 // baseInStatus reports whether status names a Workload that we have neither finished nor released.
 func (w *Workloads) baseInStatus() bool {
 	status := w.Report.Kueue
-	return status != nil && slices.Contains([]stoker.WorkloadState{stoker.WorkloadPending, stoker.WorkloadAdmitted, stoker.WorkloadEvicted}, status.State)
+	return status != nil &&
+		slices.Contains([]stoker.WorkloadState{stoker.WorkloadPending, stoker.WorkloadAdmitted, stoker.WorkloadEvicted}, status.State)
 }
 
 func (w *Workloads) isBase(workload *kueueapi.Workload) bool {
@@ -213,7 +216,8 @@ func (w *Workloads) Revocation() *Revocation {
 	case !w.Queued() || w.Blind():
 		return nil
 	case w.base == nil || over(w.base):
-		return &Revocation{Reason: stoker.ReasonWorkloadDeleted, Message: fmt.Sprintf("Workload %s was deleted or finished by someone else", w.Report.Kueue.Workload)}
+		return &Revocation{Reason: stoker.ReasonWorkloadDeleted,
+			Message: fmt.Sprintf("Workload %s was deleted or finished by someone else", w.Report.Kueue.Workload)}
 	case w.Report.Kueue.PodsGatedTwice:
 		return &Revocation{Reason: stoker.ReasonPodsGatedTwice, Message: w.secondGate().message}
 	case w.Report.Kueue.State == stoker.WorkloadEvicted:

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
+	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/events"
 )
 
@@ -40,7 +41,9 @@ func (w *Workloads) patch(ctx context.Context, workload *kueueapi.Workload, chan
 
 // patchStatus sends a merge patch: an apply could not remove the admission, and an update would drop
 // fields that are newer than our types. It replaces the whole list of conditions, hence the lock.
-func (w *Workloads) patchStatus(ctx context.Context, workload *kueueapi.Workload, change func(*kueueapi.Workload)) (*kueueapi.Workload, error) {
+func (w *Workloads) patchStatus(
+	ctx context.Context, workload *kueueapi.Workload, change func(*kueueapi.Workload),
+) (*kueueapi.Workload, error) {
 	changed := workload.DeepCopy()
 	change(changed)
 	return changed, w.failed("updating the status of", workload.Name, w.Client.Status().Patch(ctx, changed, locked(workload)))
@@ -83,15 +86,11 @@ func removeAll[W client.Object](ctx context.Context, w *Workloads, workloads []W
 	return nil
 }
 
-// removeFinalizer removes Kueue's finalizer. It takes no lock, since Kueue writes status all the time, but
-// tests that the Workload and the finalizer's place are the ones that were seen.
 func (w *Workloads) removeFinalizer(ctx context.Context, workload client.Object) error {
 	if !controllerutil.ContainsFinalizer(workload, kueueapi.ResourceInUseFinalizerName) {
 		return nil
 	}
-	path := fmt.Sprintf("/metadata/finalizers/%d", slices.Index(workload.GetFinalizers(), kueueapi.ResourceInUseFinalizerName))
-	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"test","path":%q,"value":%q},{"op":"remove","path":%q}]`,
-		workload.GetUID(), path, kueueapi.ResourceInUseFinalizerName, path)
+	patch := children.WithoutFinalizer(workload, kueueapi.ResourceInUseFinalizerName)
 	target := &kueueapi.Workload{ObjectMeta: metav1.ObjectMeta{Namespace: workload.GetNamespace(), Name: workload.GetName()}}
 	err := w.Client.Patch(ctx, target, client.RawPatch(types.JSONPatchType, patch))
 	if apierrors.IsInvalid(err) {

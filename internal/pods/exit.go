@@ -29,7 +29,8 @@ func EndedUnasked(pod *corev1.Pod) bool {
 	case exit.FinishedAt.After(DeletionRequested(pod)):
 		return false
 	case exit.FinishedAt.IsZero() || exit.FinishedAt.Time.Equal(DeletionRequested(pod)) || DeletionTimeLost(pod):
-		return exit.Reason == "OOMKilled" || (exit.ExitCode != exitTerminated && exit.ExitCode != exitKilled && exit.Reason != "ContainerStatusUnknown")
+		return exit.Reason == "OOMKilled" ||
+			(exit.ExitCode != exitTerminated && exit.ExitCode != exitKilled && exit.Reason != "ContainerStatusUnknown")
 	default:
 		return true
 	}

@@ -77,3 +77,13 @@ func FailedByKueue(pod *corev1.Pod) string {
 	}
 	return ""
 }
+
+// Count returns how many of the pods match.
+func Count(pods []*corev1.Pod, matches func(*corev1.Pod) bool) (n int32) {
+	for _, pod := range pods {
+		if matches(pod) {
+			n++
+		}
+	}
+	return n
+}

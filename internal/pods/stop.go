@@ -169,7 +169,8 @@ func (s *Set) ReportRefusal(ranToEnd bool) error {
 		out.Set(stoker.ConditionDeletionRefused, true, stoker.ReasonPodDeletionRefused, message)
 		out.Warning(stoker.ReasonPodDeletionRefused, message)
 	}
-	if !out.Is(stoker.ConditionReady) && !out.Is(stoker.ConditionComplete) && !out.Is(stoker.ConditionFailed) && out.Phase != stoker.PhaseDegraded {
+	if !out.Is(stoker.ConditionReady) && !out.Is(stoker.ConditionComplete) && !out.Is(stoker.ConditionFailed) &&
+		out.Phase != stoker.PhaseDegraded {
 		out.NotReady(stoker.ReasonPodDeletionRefused, out.Condition(stoker.ConditionDeletionRefused).Message)
 	}
 	return s.refusal

@@ -28,7 +28,8 @@ func Announce(report *events.Report, owner children.Owner) {
 	}
 	message := "Suspended: no pod is running."
 	if status := report.Kueue; status != nil && status.State == stoker.WorkloadReleased && status.Workload != "" {
-		message += fmt.Sprintf(" Workload %s was deleted, so it holds no quota and no place in the queue; the earlier %s event no longer applies.",
+		message += fmt.Sprintf(
+			" Workload %s was deleted, so it holds no quota and no place in the queue; the earlier %s event no longer applies.",
 			status.Workload, stoker.EventAdmissionPending)
 	}
 	message += fmt.Sprintf(` To resume, set spec.suspend to false: kubectl patch %s %s -n %s --type merge -p '{"spec":{"suspend":false}}'`,

@@ -19,6 +19,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/children"
 )
 
 // held names a finalizer, and the objects on which it is Stoker's to remove.
@@ -56,12 +57,8 @@ func (h held) releaseAll(ctx context.Context, c metadata.Getter, namespace strin
 	return errors.Join(errs...)
 }
 
-// release removes the finalizer by its position, under a test that fails if the list has moved meanwhile.
-// Unlike an optimistic lock, this does not compete with the kubelet's and Kueue's writes to status.
 func (h held) release(ctx context.Context, c metadata.ResourceInterface, object *metav1.PartialObjectMetadata) error {
-	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/finalizers/%[1]d","value":%[2]q},{"op":"remove","path":"/metadata/finalizers/%[1]d"}]`,
-		slices.Index(object.Finalizers, h.finalizer), h.finalizer)
-	_, err := c.Patch(ctx, object.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	_, err := c.Patch(ctx, object.Name, types.JSONPatchType, children.WithoutFinalizer(object, h.finalizer), metav1.PatchOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("releasing %s %s/%s: %w", h.resource.Resource, object.Namespace, object.Name, err)
 	}

@@ -117,7 +117,8 @@ func (e Executors) noneExists(ctx context.Context) (*pods.Trouble, error) {
 	}
 	if e.Expected(plan) && e.Report.DueOrRequeue(started.Add(firstExecutorPatience)) {
 		return &pods.Trouble{Reason: stoker.ReasonNoExecutors, Message: fmt.Sprintf(
-			"Pod %s has run for over %s, and has no executor. If it should have one, its log says why not.", e.Driver.Name, firstExecutorPatience)}, nil
+			"Pod %s has run for over %s, and has no executor. If it should have one, its log says why not.", e.Driver.Name,
+			firstExecutorPatience)}, nil
 	}
 	return nil, nil
 }
@@ -135,7 +136,7 @@ func (e Executors) tryExecutor(ctx context.Context, plan *spark.Plan) error {
 	if err != nil && (!apierror.Refused(err) || apierror.Denied(err)) {
 		return err
 	}
-	*last = reconciler.DryRun{Driver: e.Driver.UID, At: e.Report.Now, Refusal: errors.Unwrap(err)}
+	*last = dryrun.ExecutorTry{Driver: e.Driver.UID, At: e.Report.Now, Refusal: errors.Unwrap(err)}
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 )
@@ -18,6 +19,11 @@ type Revision struct {
 // RevisionOf returns a resource's revision. Removing the rerun annotation, as a GitOps sync may, is no request.
 func RevisionOf(resource metav1.Object, accepted Revision) Revision {
 	return Revision{resource.GetGeneration(), cmp.Or(resource.GetAnnotations()[stoker.RerunAnnotation], accepted.Rerun)}
+}
+
+// Invalidity is the cause for a spec with these problems.
+func Invalidity(problems field.ErrorList) Cause {
+	return Cause{Fact: Invalid, Reason: stoker.ReasonInvalidSpec, Message: "invalid spec: " + problems.ToAggregate().Error()}
 }
 
 // SpecHash identifies the fields whose edit restarts an attempt. It has a value for each version of the hash function,

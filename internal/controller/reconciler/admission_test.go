@@ -35,7 +35,8 @@ func TestNewAmountsAreNotShownWhenTheQueuesNameIsASecret(t *testing.T) {
 	const request = "Waiting in LocalQueue spark: Workload w requests cpu 4."
 	for needed := 2; needed < 5; needed++ {
 		message := fmt.Sprintf("%s Kueue says: insufficient unused quota for cpu, %d more needed", request, needed)
-		reportPending(report, kueue.Result{Finding: kueue.Pending, Reason: stoker.ReasonWaitingForQuota, Message: message, Request: request})
+		reportPending(report,
+			kueue.Result{Finding: kueue.Pending, Reason: stoker.ReasonWaitingForQuota, Message: message, Request: request})
 		if shown := report.Condition(stoker.ConditionAdmitted).Message; !strings.HasSuffix(shown, "2 more needed") {
 			t.Errorf("with %d more needed, the message became %q", needed, shown)
 		}

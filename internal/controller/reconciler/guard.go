@@ -66,9 +66,9 @@ type guardedStatus struct {
 	check func(context.Context) error
 }
 
-func (g guardedStatus) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.SubResourcePatchOption) error {
+func (g guardedStatus) Patch(ctx context.Context, object client.Object, patch client.Patch, opts ...client.SubResourcePatchOption) error {
 	if err := g.check(ctx); err != nil {
 		return err
 	}
-	return g.SubResourceWriter.Patch(ctx, object, patch, options...)
+	return g.SubResourceWriter.Patch(ctx, object, patch, opts...)
 }

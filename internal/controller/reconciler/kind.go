@@ -13,13 +13,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
+	"github.com/stoker-operator/stoker/internal/dryrun"
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/pods"
@@ -105,16 +105,9 @@ type Context struct {
 	// LastSave is when this process last saved the status, or the zero time.
 	LastSave time.Time
 	// ExecutorDryRun outlasts the reconcile, but not the process.
-	ExecutorDryRun *DryRun
+	ExecutorDryRun *dryrun.ExecutorTry
 
 	delayEvent string
-}
-
-// DryRun is the latest try at creating an executor in a driver's place.
-type DryRun struct {
-	Driver  types.UID
-	At      time.Time
-	Refusal error
 }
 
 // Run returns the inputs of a plan that do not come from the spec. They stay fixed while an attempt is active.

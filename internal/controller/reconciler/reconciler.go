@@ -140,7 +140,8 @@ func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T
 	}
 	if !r.kind.SameStatus(saved, resource) {
 		hadConditions := len(report.Conditions) > 0
-		saveErr := status.Save(ctx, r.env, resource, &report.Timeline, report, func() bool { return hadConditions && len(report.Conditions) == 0 })
+		pruned := func() bool { return hadConditions && len(report.Conditions) == 0 }
+		saveErr := status.Save(ctx, r.env, resource, &report.Timeline, report, pruned)
 		if saveErr == nil {
 			saved = resource
 		}
@@ -168,14 +169,18 @@ type redactedError struct {
 func (e redactedError) Error() string { return e.text }
 func (e redactedError) Unwrap() error { return e.error }
 
-func (r *Reconciler[T]) open(ctx context.Context, writer client.Client, owner children.Owner, report *events.Report, run *int32, all family) (*Context, error) {
+func (r *Reconciler[T]) open(
+	ctx context.Context, writer client.Client, owner children.Owner, report *events.Report, run *int32, all family,
+) (*Context, error) {
 	selector := client.MatchingLabels{stoker.OwnerUIDLabel: string(owner.UID)}
 	// A name that is too long for a label cannot be on any pod.
 	if r.kind.PodLabel != "" && len(validation.IsValidLabelValue(owner.Name)) == 0 {
 		selector = client.MatchingLabels{r.kind.PodLabel: owner.Name}
 	}
-	set := pods.NewSet(pods.Source{Options: r.env.Pods, Client: writer, APIReader: r.env.APIReader, Selector: selector}, owner, report, all.pods)
-	workloads, err := r.env.Kueue.Open(ctx, kueue.Resource{Client: writer, APIReader: r.env.APIReader, Owner: owner, Run: run, Report: report, Pods: set}, all.workloads)
+	source := pods.Source{Options: r.env.Pods, Client: writer, APIReader: r.env.APIReader, Selector: selector}
+	set := pods.NewSet(source, owner, report, all.pods)
+	resource := kueue.Resource{Client: writer, APIReader: r.env.APIReader, Owner: owner, Run: run, Report: report, Pods: set}
+	workloads, err := r.env.Kueue.Open(ctx, resource, all.workloads)
 	if err != nil {
 		return nil, err
 	}

@@ -73,7 +73,8 @@ func (e Env) WatchNamespaces(b *builder.Builder, newList func() client.ObjectLis
 	within := func(ctx context.Context, namespace client.Object) []reconcile.Request {
 		return e.find(ctx, newList(), client.InNamespace(namespace.GetName()))
 	}
-	return b.Watches(scope.Namespace(), handler.EnqueueRequestsFromMapFunc(within), builder.WithPredicates(predicate.LabelChangedPredicate{}))
+	return b.Watches(scope.Namespace(), handler.EnqueueRequestsFromMapFunc(within),
+		builder.WithPredicates(predicate.LabelChangedPredicate{}))
 }
 
 func (r *Reconciler[T]) reasons(resource client.Object) []string {
@@ -98,7 +99,8 @@ func (r *Reconciler[T]) wakeWaiting(reasons ...string) handler.EventHandler {
 func (r *Reconciler[T]) waiting(ctx context.Context, namespace string, reasons ...string) []reconcile.Request {
 	var requests []reconcile.Request
 	for _, reason := range reasons {
-		requests = append(requests, r.env.find(ctx, r.kind.NewList(), client.InNamespace(namespace), client.MatchingFields{reasonIndex: reason})...)
+		requests = append(requests,
+			r.env.find(ctx, r.kind.NewList(), client.InNamespace(namespace), client.MatchingFields{reasonIndex: reason})...)
 	}
 	return requests
 }
@@ -121,9 +123,9 @@ func (e Env) find(ctx context.Context, list client.ObjectList, options ...client
 
 // ownerOfSubject maps the kubelet's event about a pod to the pod's owner.
 func (r *Reconciler[T]) ownerOfSubject(ctx context.Context, event client.Object) []reconcile.Request {
-	subject := event.(*corev1.Event).InvolvedObject
-	var pod corev1.Pod
-	if err := r.env.Client.Get(ctx, client.ObjectKey{Namespace: subject.Namespace, Name: subject.Name}, &pod, client.UnsafeDisableDeepCopy); err != nil {
+	subject, pod := event.(*corev1.Event).InvolvedObject, corev1.Pod{}
+	key := client.ObjectKey{Namespace: subject.Namespace, Name: subject.Name}
+	if err := r.env.Client.Get(ctx, key, &pod, client.UnsafeDisableDeepCopy); err != nil {
 		return nil // Not one of ours, or so new that its own arrival will wake the owner.
 	}
 	return children.OwnerRequests(r.kind.GVK.Kind, &pod)

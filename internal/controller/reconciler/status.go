@@ -17,6 +17,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
 	"github.com/stoker-operator/stoker/internal/children"
+	"github.com/stoker-operator/stoker/internal/dryrun"
 	"github.com/stoker-operator/stoker/internal/events"
 )
 
@@ -36,7 +37,7 @@ type Status struct {
 	// restsUntil puts off the next reconcile of a resource with many pods.
 	restsUntil     time.Time
 	published      events.Ledger
-	executorDryRun DryRun
+	executorDryRun dryrun.ExecutorTry
 }
 
 // Of returns what is known about a resource, which has the given progress saved.
@@ -86,7 +87,8 @@ func (s *Status) Save(
 		err = apierrors.NewBadRequest("the installed CRD drops Stoker's status fields; apply Stoker's CRDs")
 	}
 	if apierror.Refused(err) {
-		report.Notify(corev1.EventTypeWarning, stoker.EventStatusUpdateFailed, from, fmt.Sprintf("The API server refused a status update: %v", err))
+		report.Notify(corev1.EventTypeWarning, stoker.EventStatusUpdateFailed, from,
+			fmt.Sprintf("The API server refused a status update: %v", err))
 	}
 	if err != nil {
 		return fmt.Errorf("saving status: %w", err)

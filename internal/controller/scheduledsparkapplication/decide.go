@@ -35,7 +35,9 @@ type decision struct {
 
 // decide is a pure function of a schedule, the applications that carry its name, and the time.
 // It returns nil for a schedule that is to be left alone.
-func decide(schedule *v1beta2.ScheduledSparkApplication, labelled []*v1beta2.SparkApplication, options spark.Options, served bool, now time.Time) *decision {
+func decide(
+	schedule *v1beta2.ScheduledSparkApplication, labelled []*v1beta2.SparkApplication, options spark.Options, served bool, now time.Time,
+) *decision {
 	d := &decision{saved: schedule, status: schedule.Status.DeepCopy()}
 	d.runs = slices.DeleteFunc(labelled, func(run *v1beta2.SparkApplication) bool { return !schedule.Owns(run) })
 	d.out = events.NewReport(&stoker.Progress{Conditions: d.status.Conditions, Timeline: d.status.Timeline}, now)

@@ -30,7 +30,8 @@ func (d *decision) fire(ctx context.Context, env reconciler.Env) error {
 	active := d.runsThatAre(unfinished)
 	if d.saved.Spec.ConcurrencyPolicy == v1beta2.ConcurrencyForbid && len(active) > 0 {
 		d.settle()
-		d.out.Normal(v1beta2.EventRunSkipped, fmt.Sprintf("Skipped the run of %s: %s has not finished, and concurrencyPolicy is Forbid", d.table.Format(d.due), active[0].Name))
+		d.out.Normal(v1beta2.EventRunSkipped, fmt.Sprintf("Skipped the run of %s: %s has not finished, and concurrencyPolicy is Forbid",
+			d.table.Format(d.due), active[0].Name))
 		return nil
 	}
 	run := schedules.NewRun(d.saved, d.due)
@@ -66,7 +67,9 @@ func (d *decision) fire(ctx context.Context, env reconciler.Env) error {
 }
 
 // makeWay deletes the unfinished runs, but not for a successor that the API server would refuse.
-func (d *decision) makeWay(ctx context.Context, writer client.Writer, successor *v1beta2.SparkApplication, active []*v1beta2.SparkApplication) error {
+func (d *decision) makeWay(
+	ctx context.Context, writer client.Writer, successor *v1beta2.SparkApplication, active []*v1beta2.SparkApplication,
+) error {
 	// A full ResourceQuota is no obstacle: the deletion makes room.
 	if err := writer.Create(ctx, successor.DeepCopy(), client.DryRunAll); err != nil && !apierror.QuotaFull(err) {
 		return err
@@ -84,7 +87,8 @@ func (d *decision) makeWay(ctx context.Context, writer client.Writer, successor 
 // settle moves the schedule past the due tick.
 func (d *decision) settle() {
 	if first := d.status.NextRun.Time; first.Before(d.due) {
-		d.out.Warning(v1beta2.EventTicksMissed, fmt.Sprintf("The ticks since %s were missed. Only the latest, %s, is made up for", d.table.Format(first), d.table.Format(d.due)))
+		d.out.Warning(v1beta2.EventTicksMissed, fmt.Sprintf("The ticks since %s were missed. Only the latest, %s, is made up for",
+			d.table.Format(first), d.table.Format(d.due)))
 	}
 	d.status.LastTick, d.status.NextRun = metav1.NewTime(d.due), metav1.NewTime(d.table.Next(d.due))
 	d.out.RequeueAt(d.status.NextRun.Time)

@@ -99,7 +99,8 @@ func batchOf(runs []*v1beta2.SparkApplication) []*v1beta2.SparkApplication {
 func deleteRuns(ctx context.Context, writer client.Writer, runs []*v1beta2.SparkApplication) error {
 	for _, run := range runs {
 		asRead := client.Preconditions{UID: &run.UID, ResourceVersion: &run.ResourceVersion}
-		if err := writer.Delete(ctx, run, asRead, client.PropagationPolicy(metav1.DeletePropagationBackground)); client.IgnoreNotFound(err) != nil {
+		err := writer.Delete(ctx, run, asRead, client.PropagationPolicy(metav1.DeletePropagationBackground))
+		if client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("deleting the run %s: %w", run.Name, err)
 		}
 	}

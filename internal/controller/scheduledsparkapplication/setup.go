@@ -30,7 +30,8 @@ func Setup(mgr manager.Manager, env reconciler.Env, options spark.Options) error
 		WithOptions(fairqueue.ControllerOptions()).
 		For(&v1beta2.ScheduledSparkApplication{}).
 		Watches(&v1beta2.SparkApplication{}, handler.EnqueueRequestsFromMapFunc(scheduleOf),
-			builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.Funcs{UpdateFunc: resultChanged})))
+			builder.WithPredicates(
+				predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.Funcs{UpdateFunc: resultChanged})))
 	b = env.WatchNamespaces(b, func() client.ObjectList { return &v1beta2.ScheduledSparkApplicationList{} })
 	if err := b.Complete(r); err != nil {
 		return fmt.Errorf("building the ScheduledSparkApplication controller: %w", err)

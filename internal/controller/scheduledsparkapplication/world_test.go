@@ -59,7 +59,8 @@ func newWorld(t *testing.T, edit func(*spec)) *world {
 	w := &world{WithT: NewWithT(t), ctx: t.Context(), scheme: runtime.NewScheme(), clock: testclock.NewFakePassiveClock(at("00:30"))}
 	w.Expect(errors.Join(corev1.AddToScheme(w.scheme), v1beta2.AddToScheme(w.scheme))).To(Succeed())
 	schedule := &v1beta2.ScheduledSparkApplication{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "etl", UID: "uid", Generation: 1, CreationTimestamp: metav1.NewTime(at("00:30"))},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "etl", UID: "uid", Generation: 1,
+			CreationTimestamp: metav1.NewTime(at("00:30"))},
 		Spec: spec{Schedule: "@hourly", TimeZone: "UTC", Template: v1beta2.SparkApplicationSpec{
 			Type: v1beta2.SparkApplicationTypePython, Image: new("spark"), MainApplicationFile: new("local:///etl.py"),
 		}},
@@ -97,7 +98,8 @@ func (w *world) operatorClient() client.Client {
 			}
 			return err
 		},
-		SubResourceUpdate: func(ctx context.Context, c client.Client, _ string, object client.Object, _ ...client.SubResourceUpdateOption) error {
+		SubResourceUpdate: func(ctx context.Context, c client.Client, _ string, object client.Object,
+			_ ...client.SubResourceUpdateOption) error {
 			if w.writes++; w.failSave != nil {
 				return w.failSave
 			}
@@ -106,12 +108,13 @@ func (w *world) operatorClient() client.Client {
 	})
 }
 
-// pass runs one reconcile at each time, and returns how long the last asked to sleep.
-func (w *world) pass(clocks ...string) (sleep time.Duration) {
+// reconcileAt runs one reconcile at each time, and returns how long the last asked to sleep.
+func (w *world) reconcileAt(clocks ...string) (sleep time.Duration) {
 	for _, clock := range clocks {
 		w.clock.SetTime(at(clock))
 		c := w.operatorClient()
-		env := reconciler.Env{Client: c, APIReader: w.api, Events: &events.Publisher{Writer: c, APIReader: w.api}, Clock: w.clock, Scope: w.scope}
+		env := reconciler.Env{Client: c, APIReader: w.api, Events: &events.Publisher{Writer: c, APIReader: w.api}, Clock: w.clock,
+			Scope: w.scope}
 		result, err := newReconciler(env, spark.Options{}).Reconcile(w.ctx, reconcile.Request{NamespacedName: w.key})
 		w.Expect(errors.Is(err, w.failSave)).To(BeTrue(), "the pass at %s returned %v", clock, err)
 		sleep = result.RequeueAfter

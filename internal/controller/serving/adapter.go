@@ -5,7 +5,6 @@ package serving
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -93,18 +92,18 @@ func (a *Adapter) revision() lifecycle.Revision {
 // Observe implements reconciler.Adapter.
 func (a *Adapter) Observe(_ context.Context, s *lifecycle.Snapshot) error {
 	edited := a.revision() != a.accepted()
-	invalid := lifecycle.Cause{Fact: lifecycle.Invalid, Reason: stoker.ReasonInvalidSpec, Message: a.invalidMessage()}
 	s.Suspend, s.RetryAt = a.Suspend, ptr.Deref(a.Runs.RetryTime, metav1.Time{}).Time
 	switch s.State {
 	case lifecycle.Waiting:
 		if a.plan == nil {
-			s.Add(invalid)
+			s.Add(lifecycle.Invalidity(a.problems))
 		} else {
 			a.ObserveName(s, a.plan.NeedsName)
 		}
 	case lifecycle.Finished:
 		// A label can be what was wrong, and fixing one makes no new generation.
-		s.AddIf(edited || a.plan != nil && a.Report.Condition(stoker.ConditionFailed).Reason == stoker.ReasonInvalidSpec, lifecycle.Corrected)
+		wasInvalid := a.Report.Condition(stoker.ConditionFailed).Reason == stoker.ReasonInvalidSpec
+		s.AddIf(edited || wasInvalid && a.plan != nil, lifecycle.Corrected)
 	case lifecycle.Active:
 		why := a.whyNewPods()
 		switch {
@@ -114,7 +113,7 @@ func (a *Adapter) Observe(_ context.Context, s *lifecycle.Snapshot) error {
 		case why != "":
 			s.Add(lifecycle.Cause{Fact: lifecycle.NeedsNewPods, Message: why})
 		case a.plan == nil && a.starting():
-			s.Add(invalid) // Later on, a typo must not take down what clients are using.
+			s.Add(lifecycle.Invalidity(a.problems)) // Later on, a typo must not take down what clients are using.
 		}
 		// An edit is accepted only together with its answer, or the next reconcile would put the new hash down to an upgrade.
 		edited = edited && why == "" && (a.plan != nil || a.Workloads.MayCreate())
@@ -139,10 +138,6 @@ func (a *Adapter) whyNewPods() string {
 	default:
 		return ""
 	}
-}
-
-func (a *Adapter) invalidMessage() string {
-	return fmt.Sprint("invalid spec: ", a.problems.ToAggregate())
 }
 
 // AcceptEdit implements reconciler.Adapter.

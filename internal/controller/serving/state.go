@@ -56,7 +56,8 @@ func (a *Adapter) Enter(to lifecycle.State, cause lifecycle.Cause) {
 		report.NotReady(stoker.ReasonRestarting, "It was changed, so it is tried again.")
 	case cause.Fact == lifecycle.Deactivated:
 		a.fail(stoker.ReasonDeactivatedByKueue,
-			fmt.Sprintf("%s. To queue again, edit the spec or set the annotation %s to a new value.", cause.Message, stoker.RerunAnnotation))
+			fmt.Sprintf("%s. To queue again, edit the spec or set the annotation %s to a new value.", cause.Message,
+				stoker.RerunAnnotation))
 	case cause.Fact == lifecycle.Invalid:
 		a.fail(cause.Reason, cause.Message)
 	case to == lifecycle.Ended:

@@ -62,7 +62,8 @@ func (a *Adapter) Supervise(ctx context.Context) (over lifecycle.Cause, err erro
 }
 
 func (a *Adapter) showInvalidEdit() {
-	a.show(Health{Reason: stoker.ReasonInvalidSpec, Message: "The pods of the last valid spec keep running; " + a.invalidMessage()})
+	invalid := lifecycle.Invalidity(a.problems)
+	a.show(Health{Reason: invalid.Reason, Message: "The pods of the last valid spec keep running; " + invalid.Message})
 }
 
 // stuckTooLong keeps status.stuckSince, and reports whether a container has been unable to start for so long

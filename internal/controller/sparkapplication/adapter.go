@@ -68,7 +68,7 @@ func (a *adapter) Observe(ctx context.Context, s *lifecycle.Snapshot) error {
 	switch s.State {
 	case lifecycle.Waiting:
 		if resolved := a.resolve(); len(resolved.problems) > 0 {
-			s.Add(ending{outcome: v1beta2.OutcomeInvalidSpec, message: "invalid spec: " + resolved.problems.ToAggregate().Error()}.as(lifecycle.Invalid))
+			s.Add(lifecycle.Invalidity(resolved.problems))
 		} else {
 			a.ObserveName(s, func(pod *corev1.Pod) bool { return pod.Name == resolved.plan.Driver.Name })
 		}

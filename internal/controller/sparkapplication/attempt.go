@@ -71,7 +71,8 @@ func startingMessage(driver *corev1.Pod) string {
 // record adds the current run's outcome to the history, in place of any that it had.
 func (a *adapter) record(end ending) {
 	status := a.status
-	attempt := v1beta2.Attempt{Run: status.Run, EndTime: end.at, Outcome: end.outcome, ExitCode: end.exitCode, Message: a.Report.Clean(end.message)}
+	attempt := v1beta2.Attempt{Run: status.Run, EndTime: end.at, Outcome: end.outcome, ExitCode: end.exitCode,
+		Message: a.Report.Clean(end.message)}
 	if attempt.EndTime.IsZero() {
 		attempt.EndTime = a.Report.Stamp()
 	}

@@ -79,7 +79,8 @@ func (a *adapter) createBatch(ctx context.Context, missing []client.Object) (ref
 			refused[object] = true
 			a.warnOfExposure(object.GetName(), err.Error())
 			if refusals[kind]++; refusals[kind] == children.BatchSize {
-				a.warnOfExposure(kind.Kind, fmt.Sprintf("After %d refusals, no further %s is tried for this attempt.", refusals[kind], kind.Kind))
+				a.warnOfExposure(kind.Kind,
+					fmt.Sprintf("After %d refusals, no further %s is tried for this attempt.", refusals[kind], kind.Kind))
 			}
 		case apierror.Denied(err):
 			a.warnOfExposure(object.GetName(), err.Error())

@@ -14,27 +14,27 @@ func seconds(count int64) time.Duration {
 	return time.Duration(min(max(count, 0), math.MaxInt32)) * time.Second
 }
 
-// exceededLimit returns the limit that a live attempt has passed, if any. The clocks start with the driver, so
+// exceededLimit returns the limit that an active attempt has passed, or "". The clocks start with the driver, so
 // time in the queue never counts.
-func (a *adapter) exceededLimit() (ending, bool) {
+func (a *adapter) exceededLimit() (outcome v1beta2.Outcome, message string) {
 	spec, status := &a.app.Spec, a.status
 	passed := func(limit *int64) bool {
 		return limit != nil && a.Report.DueOrRequeue(status.LastSubmissionAttemptTime.Add(seconds(*limit)))
 	}
 	why := a.Report.Condition(stoker.ConditionReady).Message
-	switch timeout := a.options.StuckDriverTimeout; {
+	switch timeout, limit := a.options.StuckDriverTimeout, a.executorFailureLimit(); {
 	case a.appState() == v1beta2.StateSubmitted && passed(spec.StartDeadlineSeconds):
-		return ending{outcome: v1beta2.OutcomeStartDeadlineExceeded, message: fmt.Sprintf(
-			"the driver did not start within spec.startDeadlineSeconds (%d): %s", *spec.StartDeadlineSeconds, why)}, true
+		return v1beta2.OutcomeStartDeadlineExceeded,
+			fmt.Sprintf("the driver did not start within spec.startDeadlineSeconds (%d): %s", *spec.StartDeadlineSeconds, why)
 	case timeout > 0 && status.DriverStuckSince != nil && a.Report.DueOrRequeue(status.DriverStuckSince.Add(timeout)):
-		return ending{outcome: v1beta2.OutcomeDriverStuck, message: fmt.Sprintf("the driver could not start for %s: %s", timeout, why)}, true
+		return v1beta2.OutcomeDriverStuck, fmt.Sprintf("the driver could not start for %s: %s", timeout, why)
 	case passed(spec.ActiveDeadlineSeconds):
-		return ending{outcome: v1beta2.OutcomeDeadlineExceeded, message: fmt.Sprintf(
-			"the attempt ran longer than spec.activeDeadlineSeconds (%d)", *spec.ActiveDeadlineSeconds)}, true
+		return v1beta2.OutcomeDeadlineExceeded,
+			fmt.Sprintf("the attempt ran longer than spec.activeDeadlineSeconds (%d)", *spec.ActiveDeadlineSeconds)
+	case limit > 0 && status.ExecutorFailures > limit:
+		return v1beta2.OutcomeExecutorFailures, fmt.Sprintf(
+			"%d executors failed, more than the limit of %d; see their events, or set spark.executor.maxNumFailures",
+			status.ExecutorFailures, limit)
 	}
-	if limit := a.executorFailureLimit(); limit > 0 && status.ExecutorFailures > limit {
-		return ending{outcome: v1beta2.OutcomeExecutorFailures, message: fmt.Sprintf(
-			"%d executors failed, more than the limit of %d; see their events, or set spark.executor.maxNumFailures", status.ExecutorFailures, limit)}, true
-	}
-	return ending{}, false
+	return "", ""
 }

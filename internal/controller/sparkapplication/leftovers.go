@@ -21,7 +21,8 @@ var imposedOutcomes = []v1beta2.Outcome{
 
 // Keeps leaves the pods that have stopped, and a driver that has ended by itself. Any other would keep the quota.
 func (a *adapter) Keeps(pod *corev1.Pod) bool {
-	return pods.Stopped(pod) || pod.UID == a.status.DriverUID && (!pods.Live(pod) || !slices.Contains(imposedOutcomes, a.lastAttempt().Outcome))
+	return pods.Stopped(pod) ||
+		pod.UID == a.status.DriverUID && (!pods.Live(pod) || !slices.Contains(imposedOutcomes, a.lastAttempt().Outcome))
 }
 
 // expire deletes a finished application when its time to live is over.

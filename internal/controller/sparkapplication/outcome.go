@@ -27,13 +27,16 @@ func readEnding(role string, pod *corev1.Pod) ending {
 	case unasked && (exit != nil && exit.ExitCode == 0 || exit == nil && pod.Status.Phase == corev1.PodSucceeded):
 		end.outcome, end.message = v1beta2.OutcomeSucceeded, fmt.Sprintf("Pod %s succeeded.", pod.Name)
 	case exit != nil && exit.Reason == "OOMKilled":
-		end.outcome, end.message = v1beta2.OutcomeOutOfMemory, fmt.Sprintf("%s; raise spec.%s.memoryOverhead or spec.%s.memory", exited, role, role)
+		end.outcome = v1beta2.OutcomeOutOfMemory
+		end.message = fmt.Sprintf("%s; raise spec.%s.memoryOverhead or spec.%s.memory", exited, role, role)
 	case disruption != "":
-		end.outcome, end.message = v1beta2.OutcomeNodeEvicted, fmt.Sprintf("%s pod %s was evicted from its node: %s", role, pod.Name, disruption)
+		end.outcome = v1beta2.OutcomeNodeEvicted
+		end.message = fmt.Sprintf("%s pod %s was evicted from its node: %s", role, pod.Name, disruption)
 	case !unasked:
 		end.outcome, end.message = v1beta2.OutcomeDeleted, fmt.Sprintf("%s pod %s was deleted", role, pod.Name)
 	case pod.Status.Reason == "DeadlineExceeded":
-		end.outcome, end.message = v1beta2.OutcomeDeadlineExceeded, fmt.Sprintf("%s pod %s passed its own activeDeadlineSeconds", role, pod.Name)
+		end.outcome = v1beta2.OutcomeDeadlineExceeded
+		end.message = fmt.Sprintf("%s pod %s passed its own activeDeadlineSeconds", role, pod.Name)
 	default:
 		end.outcome, end.message = v1beta2.OutcomeError, cmp.Or(pods.FailedInit(pod), exited)
 	}

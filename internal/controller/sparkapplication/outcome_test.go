@@ -37,7 +37,8 @@ func failedWith(reason, message string) podChange {
 
 func TestReadEnding(t *testing.T) {
 	drained := func(pod *corev1.Pod) {
-		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "EvictionByEvictionAPI"}}
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue,
+			Reason: "EvictionByEvictionAPI"}}
 	}
 	initFailed := func(pod *corev1.Pod) {
 		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "fetch", State: corev1.ContainerState{
@@ -50,15 +51,20 @@ func TestReadEnding(t *testing.T) {
 		outcome v1beta2.Outcome
 		message string
 	}{
-		"exit 0 beside a sidecar":        {[]podChange{exitedAtNoon(0, "Completed")}, v1beta2.OutcomeSucceeded, succeeded},
-		"collected after success":        {[]podChange{exitedAtNoon(0, "Completed"), deletedAfterNoon(time.Second)}, v1beta2.OutcomeSucceeded, succeeded},
-		"collected in the same second":   {[]podChange{exitedAtNoon(0, "Completed"), deletedAfterNoon(0)}, v1beta2.OutcomeSucceeded, succeeded},
-		"exit 0 after being deleted":     {[]podChange{exitedAtNoon(0, "Completed"), deletedAfterNoon(-time.Second)}, v1beta2.OutcomeDeleted, deleted},
+		"exit 0 beside a sidecar": {[]podChange{exitedAtNoon(0, "Completed")}, v1beta2.OutcomeSucceeded, succeeded},
+		"collected after success": {[]podChange{exitedAtNoon(0, "Completed"), deletedAfterNoon(time.Second)},
+			v1beta2.OutcomeSucceeded, succeeded},
+		"collected in the same second": {[]podChange{exitedAtNoon(0, "Completed"), deletedAfterNoon(0)}, v1beta2.OutcomeSucceeded,
+			succeeded},
+		"exit 0 after being deleted": {[]podChange{exitedAtNoon(0, "Completed"), deletedAfterNoon(-time.Second)},
+			v1beta2.OutcomeDeleted, deleted},
 		"terminated in the same second":  {[]podChange{exitedAtNoon(143, "Error"), deletedAfterNoon(0)}, v1beta2.OutcomeDeleted, deleted},
 		"deleted before it ever started": {[]podChange{deletedAfterNoon(0)}, v1beta2.OutcomeDeleted, deleted},
-		"an exit code":                   {[]podChange{exitedAtNoon(1, "Error")}, v1beta2.OutcomeError, "driver container failed with ExitCode: 1, Reason: Error"},
-		"no status":                      {[]podChange{failedWith("", "")}, v1beta2.OutcomeError, "driver container status missing"},
-		"an init container":              {[]podChange{failedWith("", ""), initFailed}, v1beta2.OutcomeError, "init container fetch failed with ExitCode: 2, Reason: Error"},
+		"an exit code": {[]podChange{exitedAtNoon(1, "Error")}, v1beta2.OutcomeError,
+			"driver container failed with ExitCode: 1, Reason: Error"},
+		"no status": {[]podChange{failedWith("", "")}, v1beta2.OutcomeError, "driver container status missing"},
+		"an init container": {[]podChange{failedWith("", ""), initFailed}, v1beta2.OutcomeError,
+			"init container fetch failed with ExitCode: 2, Reason: Error"},
 		"out of memory": {[]podChange{exitedAtNoon(137, "OOMKilled")}, v1beta2.OutcomeOutOfMemory,
 			"driver container failed with ExitCode: 137, Reason: OOMKilled; raise spec.driver.memoryOverhead or spec.driver.memory"},
 		"node pressure": {[]podChange{exitedAtNoon(137, "Error"), failedWith("Evicted", "low on memory")}, v1beta2.OutcomeNodeEvicted,

@@ -14,7 +14,8 @@ import (
 
 func TestRunsAgain(t *testing.T) {
 	always := v1beta2.RestartPolicy{Type: v1beta2.RestartPolicyAlways, OnFailureRetries: new(int32(0))}
-	onFailure := v1beta2.RestartPolicy{Type: v1beta2.RestartPolicyOnFailure, OnFailureRetries: new(int32(2)), OnSubmissionFailureRetries: new(int32(1))}
+	onFailure := v1beta2.RestartPolicy{Type: v1beta2.RestartPolicyOnFailure, OnFailureRetries: new(int32(2)),
+		OnSubmissionFailureRetries: new(int32(1))}
 	for name, c := range map[string]struct {
 		policy                  v1beta2.RestartPolicy
 		outcome                 v1beta2.Outcome
@@ -117,7 +118,8 @@ func TestSpecHashIsStable(t *testing.T) {
 		rerun string
 		same  bool
 	}{
-		"the spec": {spec, "", true}, "fields that restart nothing": {inPlace, "", true}, "an edit": {edited, "", false}, "a rerun": {spec, "1", false},
+		"the spec": {spec, "", true}, "fields that restart nothing": {inPlace, "", true}, "an edit": {edited, "", false},
+		"a rerun": {spec, "1", false},
 	} {
 		if hash, err := hashSpec(c.spec, c.rerun); err != nil || (hash == stored) != c.same {
 			t.Errorf("%s: got %s, %v", name, hash, err)

@@ -41,7 +41,8 @@ func runsAgain(policy v1beta2.RestartPolicy, status *v1beta2.SparkApplicationSta
 // failuresInARow does not count the time for which a driver could not start as time that it ran.
 func failuresInARow(before int32, failed v1beta2.Attempt, maxBackoff time.Duration) int32 {
 	var ranFor time.Duration
-	if !failed.StartTime.IsZero() && failed.Outcome != v1beta2.OutcomeDriverStuck && failed.Outcome != v1beta2.OutcomeStartDeadlineExceeded {
+	if !failed.StartTime.IsZero() && failed.Outcome != v1beta2.OutcomeDriverStuck &&
+		failed.Outcome != v1beta2.OutcomeStartDeadlineExceeded {
 		ranFor = failed.EndTime.Sub(failed.StartTime.Time)
 	}
 	return lifecycle.FailuresInARow(before, ranFor, maxBackoff)

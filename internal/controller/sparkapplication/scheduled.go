@@ -22,10 +22,12 @@ func (a *adapter) awaitedBySchedule(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	var schedule v1beta2.ScheduledSparkApplication
-	if err := a.APIReader.Get(ctx, client.ObjectKey{Namespace: a.app.Namespace, Name: controller.Name}, &schedule); client.IgnoreNotFound(err) != nil {
+	err := a.APIReader.Get(ctx, client.ObjectKey{Namespace: a.app.Namespace, Name: controller.Name}, &schedule)
+	if client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("reading the application's schedule: %w", err)
 	}
-	if schedule.UID != controller.UID || a.app.Labels[v1beta2.ScheduledAppNameLabel] != schedule.Name || !tick.After(schedule.Status.LastTick.Time) {
+	if schedule.UID != controller.UID || a.app.Labels[v1beta2.ScheduledAppNameLabel] != schedule.Name ||
+		!tick.After(schedule.Status.LastTick.Time) {
 		return false, nil
 	}
 	a.Report.RequeueAt(a.Report.Now.Add(scheduleRetry))

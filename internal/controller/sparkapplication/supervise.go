@@ -44,7 +44,8 @@ func (a *adapter) observeDriver(s *lifecycle.Snapshot) {
 func (a *adapter) Supervise(ctx context.Context) (over lifecycle.Cause, err error) {
 	driver := a.driver()
 	if driver == nil {
-		if a.appState() == v1beta2.StateSubmitted && !a.Report.DueOrRequeue(a.status.LastSubmissionAttemptTime.Add(a.options.MissingDriverGrace)) {
+		if a.appState() == v1beta2.StateSubmitted &&
+			!a.Report.DueOrRequeue(a.status.LastSubmissionAttemptTime.Add(a.options.MissingDriverGrace)) {
 			return over, nil
 		}
 		return ending{outcome: v1beta2.OutcomeDeleted, message: "driver pod not found"}.as(lifecycle.DriverLost), nil
@@ -64,8 +65,8 @@ func (a *adapter) Supervise(ctx context.Context) (over lifecycle.Cause, err erro
 	err = a.followDriver(ctx, driver) // An error here must not keep executors from their quota.
 	before := a.status.DeepCopy()
 	a.trackExecutors()
-	if end, failed := a.exceededLimit(); failed {
-		return end.as(lifecycle.Failed), nil
+	if outcome, message := a.exceededLimit(); outcome != "" {
+		return ending{outcome: outcome, message: message}.as(lifecycle.Failed), nil
 	}
 	// Counting no executors for a driver that has not started would cost every launch a status write.
 	if a.appState() == v1beta2.StateRunning || len(a.executors()) > 0 {

@@ -53,7 +53,8 @@ var (
 func Setup(ctx context.Context, mgr manager.Manager, env reconciler.Env, options serving.Options) error {
 	return crds.WhenOurs(mgr, func() error {
 		kind := Kind(options)
-		if err := mgr.GetFieldIndexer().IndexField(ctx, children.Metadata(autoscalerKind), children.OwnerIndex, children.OwnerIndexValues); err != nil {
+		err := mgr.GetFieldIndexer().IndexField(ctx, children.Metadata(autoscalerKind), children.OwnerIndex, children.OwnerIndexValues)
+		if err != nil {
 			return fmt.Errorf("indexing autoscalers: %w", err)
 		}
 		controller, err := reconciler.Setup(ctx, mgr, env, kind)
@@ -117,7 +118,8 @@ func (c *cluster) essential(pod *corev1.Pod) bool {
 
 // runHash covers what cannot be rolled out pod by pod: a StatefulSet's claim templates, and what a Workload reserves.
 func runHash(plan *spark.ClusterPlan, queued bool) (string, error) {
-	claims, err := digest.OfJSON([][]corev1.PersistentVolumeClaim{plan.Master.Spec.VolumeClaimTemplates, plan.Worker.Spec.VolumeClaimTemplates})
+	claims, err := digest.OfJSON(
+		[][]corev1.PersistentVolumeClaim{plan.Master.Spec.VolumeClaimTemplates, plan.Worker.Spec.VolumeClaimTemplates})
 	if err != nil || !queued {
 		return claims, err
 	}

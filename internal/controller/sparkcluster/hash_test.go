@@ -40,7 +40,8 @@ spec:
 		if len(problems) > 0 {
 			t.Fatal(problems)
 		}
-		got := hashes{Run: plan.Hash.Latest(), Master: revision(&c.plan.Master.Spec.Template), Worker: revision(&c.plan.Worker.Spec.Template)}
+		got := hashes{Run: plan.Hash.Latest(), Master: revision(&c.plan.Master.Spec.Template),
+			Worker: revision(&c.plan.Worker.Spec.Template)}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("queued is %v (-want +got):\n%s", queued, diff)
 		}

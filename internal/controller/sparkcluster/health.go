@@ -43,7 +43,7 @@ func (c *cluster) Health(ctx context.Context) (serving.Health, error) {
 func (c *cluster) health(ctx context.Context) (serving.Health, error) {
 	counts := &c.resource.Status.Workers
 	health := serving.Health{LeaderReady: slices.ContainsFunc(c.Pods.WithRole(apachev1.RoleMaster), serves)}
-	counts.Ready = count(c.Pods.WithRole(apachev1.RoleWorker), serves)
+	counts.Ready = pods.Count(c.Pods.WithRole(apachev1.RoleWorker), serves)
 	for _, role := range roles {
 		set, err := c.cachedSet(ctx, role)
 		if err != nil {
@@ -53,7 +53,7 @@ func (c *cluster) health(ctx context.Context) (serving.Health, error) {
 			continue
 		}
 		members := c.Pods.WithRole(role)
-		updated := count(members, func(pod *corev1.Pod) bool {
+		updated := pods.Count(members, func(pod *corev1.Pod) bool {
 			return revision(pod) == c.wantedRevision(role, revision(&set.Spec.Template))
 		})
 		health.Updating = health.Updating || int(updated) < len(members)
@@ -71,7 +71,8 @@ func (c *cluster) health(ctx context.Context) (serving.Health, error) {
 	case !health.LeaderReady:
 		return c.explain(ctx, health, apachev1.RoleMaster, stoker.ReasonMasterNotReady, "The master is not ready")
 	case counts.Ready < needed:
-		return c.explain(ctx, health, apachev1.RoleWorker, stoker.ReasonWorkersNotReady, fmt.Sprintf("%s, and the minimum is %d", summary, needed))
+		return c.explain(ctx, health, apachev1.RoleWorker, stoker.ReasonWorkersNotReady,
+			fmt.Sprintf("%s, and the minimum is %d", summary, needed))
 	}
 	health.Ready, health.Reason = true, stoker.ReasonRunning
 	health.Message = fmt.Sprintf("The master and %s. Submit to %s.", summary, c.resource.Status.MasterURL)
@@ -118,15 +119,6 @@ func (c *cluster) explain(ctx context.Context, health serving.Health, role, reas
 		}
 	}
 	return health, nil
-}
-
-func count(members []*corev1.Pod, matches func(*corev1.Pod) bool) (n int32) {
-	for _, pod := range members {
-		if matches(pod) {
-			n++
-		}
-	}
-	return n
 }
 
 // SetCompatStatus fills in the fields of status that clients of the Apache Spark Kubernetes Operator read.

@@ -43,7 +43,8 @@ func (c *cluster) apply(ctx context.Context, objects []client.Object) error {
 // ApplyRun implements serving.Server.
 func (c *cluster) ApplyRun(ctx context.Context) error {
 	worker := c.plan.Worker.DeepCopy()
-	metav1.SetMetaDataAnnotation(&worker.ObjectMeta, initWorkersAnnotation, strconv.Itoa(int(c.resource.Spec.ClusterTolerations.InstanceConfig.InitWorkers)))
+	metav1.SetMetaDataAnnotation(&worker.ObjectMeta, initWorkersAnnotation,
+		strconv.Itoa(int(c.resource.Spec.ClusterTolerations.InstanceConfig.InitWorkers)))
 	master, err := c.convergeSet(ctx, apachev1.RoleMaster, c.plan.Master.DeepCopy(), spark.WorkerBounds{Min: 1, Initial: 1, Max: 1})
 	if err != nil {
 		return err
@@ -62,7 +63,9 @@ func (c *cluster) ApplyRun(ctx context.Context) error {
 }
 
 // convergeSet returns the StatefulSet as the API server has it.
-func (c *cluster) convergeSet(ctx context.Context, role string, wanted *appsv1.StatefulSet, bounds spark.WorkerBounds) (*appsv1.StatefulSet, error) {
+func (c *cluster) convergeSet(
+	ctx context.Context, role string, wanted *appsv1.StatefulSet, bounds spark.WorkerBounds,
+) (*appsv1.StatefulSet, error) {
 	c.Workloads.Gate(role, &wanted.Spec.Template)
 	if err := children.Mark(wanted); err != nil {
 		return nil, err

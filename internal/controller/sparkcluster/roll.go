@@ -87,12 +87,7 @@ func (g group) settled() bool {
 	if int32(len(g.pods)) != g.replicas {
 		return false
 	}
-	held := int32(0)
-	for _, pod := range g.pods {
-		if pod.Labels[stoker.GrantLabel] == stoker.GrantBase {
-			held++
-		}
-	}
+	held := pods.Count(g.pods, func(pod *corev1.Pod) bool { return pod.Labels[stoker.GrantLabel] == stoker.GrantBase })
 	return !slices.ContainsFunc(g.pods, func(pod *corev1.Pod) bool {
 		// While the base has a free slot, a gated pod is about to get it.
 		waitsForBurst := pods.HasGate(&pod.Spec, stoker.QuotaGate) && held >= g.floor && g.starved

@@ -31,14 +31,17 @@ func (s *server) Health(ctx context.Context) (serving.Health, error) {
 		return serving.Health{Reason: stoker.ReasonStarting, Message: fmt.Sprintf("Creating server pod %s.", name)}, nil
 	}
 	if pod == nil || pods.Deleted(pod) {
-		return serving.Health{Over: lifecycle.NeedsNewPods, Reason: stoker.ReasonRestarting, Message: fmt.Sprintf("Server pod %s was deleted, so it is replaced.", name)}, nil
+		return serving.Health{
+			Over: lifecycle.NeedsNewPods, Reason: stoker.ReasonRestarting,
+			Message: "Server pod " + name + " was deleted, so it is replaced.",
+		}, nil
 	}
 	s.connect.Status.Server.PodName = name
 	if why := pods.FailedByKueue(pod); why != "" {
 		return serving.Health{Over: lifecycle.NeedsNewPods, Reason: stoker.ReasonRestarting, Message: why + ". It is replaced."}, nil
 	}
 	if how := ending(pod); how != "" {
-		return serving.Health{Over: lifecycle.Failed, Reason: stoker.ReasonServerFailed, Message: fmt.Sprintf("server pod %s %s", name, how)}, nil
+		return serving.Health{Over: lifecycle.Failed, Reason: stoker.ReasonServerFailed, Message: "server pod " + name + " " + how}, nil
 	}
 
 	check := s.checkUnready
@@ -150,5 +153,6 @@ func (s *server) SetCompatStatus() {
 	default:
 		status.State = v1alpha1.StateNotReady
 	}
-	s.Report.Set(v1alpha1.ConditionServerPodReady, false, v1alpha1.ReasonServerPodNotReady, "No server pod is ready. The Ready condition says why.")
+	s.Report.Set(v1alpha1.ConditionServerPodReady, false, v1alpha1.ReasonServerPodNotReady,
+		"No server pod is ready. The Ready condition says why.")
 }

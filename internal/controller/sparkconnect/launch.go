@@ -20,7 +20,8 @@ func (s *server) ApplyPersistent(ctx context.Context) error {
 		return err
 	}
 	s.connect.Status.Server.ServiceName = service.Name
-	return s.Children.Sweep(ctx, func(child metav1.Object) bool { return !madeForRun(child) && child.GetName() != service.Name }, children.Service)
+	renamed := func(child metav1.Object) bool { return !madeForRun(child) && child.GetName() != service.Name }
+	return s.Children.Sweep(ctx, renamed, children.Service)
 }
 
 func madeForRun(child metav1.Object) bool { return child.GetLabels()[stoker.SubmissionIDLabel] != "" }
