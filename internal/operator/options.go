@@ -105,7 +105,7 @@ func (o *Options) bindQueueFlags(fs *flag.FlagSet) {
 func (o *Options) bindApplicationFlags(fs *flag.FlagSet) {
 	app := &o.Applications
 	fs.DurationVar(&app.MissingDriverGrace, "driver-pod-creation-grace-period", 10*time.Second, "How long after a launch the driver pod may be missing before the attempt fails.")
-	fs.DurationVar(&app.StuckDriverTimeout, "stuck-driver-timeout", 5*time.Minute, "How long a driver's container may be unable to start before the attempt fails. 0 waits for ever.")
+	fs.DurationVar(&app.StuckDriverTimeout, "stuck-driver-timeout", 5*time.Minute, "How long a driver, a Connect server or a starting cluster's pod may be unable to start before the attempt fails. 0 waits for ever.")
 	fs.DurationVar(&o.Pods.SidecarGrace, "sidecar-grace-period", 10*time.Second, "How long the sidecars of a driver or an executor may outlive Spark before they are stopped.")
 	fs.DurationVar(&app.MaxRetryBackoff, "max-retry-backoff", 5*time.Minute, "Cap on the growing delay before a retry. An attempt that lasts twice as long resets the delay.")
 	fs.IntVar(&app.MaxTrackedExecutors, "max-tracked-executor-per-app", 5000, "Cap on the entries of status.executorState, live executors first.")

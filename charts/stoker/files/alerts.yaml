@@ -19,7 +19,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Over a quarter of the passes of the {{ $labels.controller }} controller fail.
+          summary: Over a quarter of the reconciles of the {{ $labels.controller }} controller fail.
           description: The operator's log names the objects and the errors.
       - alert: StokerFallingBehind
         expr: |
