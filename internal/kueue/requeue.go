@@ -33,7 +33,7 @@ func (w *Workloads) requeue(ctx context.Context) (bool, error) {
 	case w.uncached:
 		return false, nil
 	case onHold(workload):
-		return true, w.endHold(ctx)
+		return true, w.endOnHold(ctx)
 	case !revoked(workload) || !reserved(workload):
 		return true, nil
 	case w.saved.State != stoker.WorkloadEvicted:
@@ -54,7 +54,7 @@ func (w *Workloads) requeue(ctx context.Context) (bool, error) {
 	return err == nil, err
 }
 
-func (w *Workloads) endHold(ctx context.Context) error {
+func (w *Workloads) endOnHold(ctx context.Context) error {
 	if gone, err := w.Pods.AllGone(ctx); err != nil || !gone {
 		return err
 	}

@@ -193,6 +193,12 @@ func (w *Workloads) confirm(ctx context.Context) error {
 // Queued reports whether the resource has a base Workload, or had one that vanished unasked.
 func (w *Workloads) Queued() bool { return w.base != nil || w.baseInStatus() }
 
+// Stray reports whether there is a waiting base Workload that no pod was ever released on.
+func (w *Workloads) Stray() bool {
+	bound := slices.ContainsFunc(w.Pods.All(), func(pod *corev1.Pod) bool { return boundTo(pod) != "" })
+	return w.Queued() && w.Report.Kueue.State == stoker.WorkloadPending && w.Revocation() == nil && !bound
+}
+
 // MayCreate reports whether Place and Gate can be relied on: the resource needs no quota, or its base Workload is admitted.
 func (w *Workloads) MayCreate() bool { return !w.Queued() || w.running() }
 

@@ -19,8 +19,8 @@ const (
 type Hold struct {
 	// Wanted is spec.suspend.
 	Wanted bool
-	// Stopping and Stopped say that status records the hold as begun, and as complete.
-	Stopping, Stopped bool
+	// Suspending and Suspended say that status records the hold as begun, and as complete.
+	Suspending, Suspended bool
 	// Announced says that the event SuspendHeld was given. Another operator's suspension lacks it, and may have left pods.
 	Announced               bool
 	PodsRemain, HasWorkload bool
@@ -29,11 +29,11 @@ type Hold struct {
 // Stage applies the rule. A hold that has begun is completed even if spec.suspend has been cleared meanwhile.
 func (h Hold) Stage() Stage {
 	switch {
-	case h.Stopping, h.Stopped && (h.PodsRemain || h.HasWorkload || h.Wanted && !h.Announced):
+	case h.Suspending, h.Suspended && (h.PodsRemain || h.HasWorkload || h.Wanted && !h.Announced):
 		return Incomplete
-	case h.Stopped && h.Wanted:
+	case h.Suspended && h.Wanted:
 		return Complete
-	case h.Stopped:
+	case h.Suspended:
 		return Resumed
 	case h.Wanted:
 		return Asked

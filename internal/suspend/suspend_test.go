@@ -14,14 +14,14 @@ func TestStage(t *testing.T) {
 	for hold, want := range map[Hold]Stage{
 		{PodsRemain: true, HasWorkload: true}: "",
 		{Wanted: true}:                        Asked,
-		{Wanted: true, Stopping: true}:        Incomplete,
-		{Stopping: true}:                      Incomplete,
-		{Wanted: true, Stopped: true}:         Incomplete,
-		{Wanted: true, Stopped: true, Announced: true, PodsRemain: true}: Incomplete,
-		{Stopped: true, Announced: true, HasWorkload: true}:              Incomplete,
-		{Wanted: true, Stopped: true, Announced: true}:                   Complete,
-		{Stopped: true, Announced: true}:                                 Resumed,
-		{Stopped: true}:                                                  Resumed,
+		{Wanted: true, Suspending: true}:      Incomplete,
+		{Suspending: true}:                    Incomplete,
+		{Wanted: true, Suspended: true}:       Incomplete,
+		{Wanted: true, Suspended: true, Announced: true, PodsRemain: true}: Incomplete,
+		{Suspended: true, Announced: true, HasWorkload: true}:              Incomplete,
+		{Wanted: true, Suspended: true, Announced: true}:                   Complete,
+		{Suspended: true, Announced: true}:                                 Resumed,
+		{Suspended: true}:                                                  Resumed,
 	} {
 		if got := hold.Stage(); got != want {
 			t.Errorf("%+v: got %q, want %q", hold, got, want)

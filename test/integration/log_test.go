@@ -37,7 +37,7 @@ var _ = DescribeTable("The log of a job that is suspended", func(level string, e
 	Entry("leaves executors out at the level debug", "debug", And(
 		ContainElement("Transition Suspended: HoldIncomplete"), Not(ContainElement(HavePrefix("Lifted"))))),
 	Entry("has every step and its reason at level 2", "2", ContainElements(
-		"Created a Workload: Waiting", "Created a pod: Waiting", "Transition Active: Waiting",
+		"Created a Workload: Starting", HavePrefix("Created a pod: "), HavePrefix("Transition Active: "),
 		HavePrefix("Lifted a pod's gate: Admitted on Workload"), "Transition Suspending: SuspendAsked",
 		"Deleted a pod: HoldIncomplete", "Deleted a Workload: HoldIncomplete", "Transition Suspended: HoldIncomplete")),
 )

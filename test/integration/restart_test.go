@@ -166,6 +166,20 @@ var _ = Describe("The time to live", func() {
 			To(BeTemporally(">=", ended.Add(4*time.Second)))
 	})
 
+	It("spares an application whose rerun cannot be acted on yet", func() {
+		env := harness.Start()
+		app := env.Create(harness.App("pi").TTL(3))
+		app.Run(0)
+		app.Exit(0)
+		ended := app.WaitState(v1beta2.StateCompleted).TerminationTime
+		unreadable := env.Proxy.Fail(harness.On("list", "pods"), http.StatusServiceUnavailable)
+		env.Patch(app.Ref(), `{"metadata":{"annotations":{"`+stoker.RerunAnnotation+`":"1"}}}`)
+		Consistently(app.Exists, time.Until(ended.Add(5*time.Second))).Should(BeTrue())
+		Expect(unreadable.Hits()).To(BeNumerically(">", 0))
+		unreadable.Remove()
+		Eventually(app.Status).Should(HaveField("Run", BeEquivalentTo(1)))
+	})
+
 	It("can be set on a running application, and frees the quota when it is zero", func() {
 		env := harness.Start()
 		app := env.Create(harness.App("pi").Queued())

@@ -19,8 +19,11 @@ import (
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
-// ErrPodNameTaken is children.ErrNameTaken for the driver itself.
-var ErrPodNameTaken = fmt.Errorf("%w", children.ErrNameTaken)
+// These are the errors of package children, for the driver itself.
+var (
+	ErrPodNameTaken = fmt.Errorf("%w", children.ErrNameTaken)
+	ErrOldPod       = fmt.Errorf("%w", children.ErrAwaitsCollection)
+)
 
 // Create creates a driver on the admitted Workload, after the objects that it mounts. Their names derive from the run, so
 // repeating this is harmless. It reports whether the resource has a pod of that name now. Only a new one gets a UID in objects.
@@ -52,7 +55,7 @@ func Create(ctx context.Context, c *reconciler.Context, podSet string, objects *
 	return exists, nil
 }
 
-// checkTakenName reports whether the pod that has the name is the resource's own. One that is about to go is no error.
+// checkTakenName reports whether the pod that has the name is the resource's own.
 func checkTakenName(ctx context.Context, c *reconciler.Context, name string) (bool, error) {
 	existing, err := c.Pods.Lookup(ctx, name)
 	if err != nil || existing == nil {
@@ -60,8 +63,7 @@ func checkTakenName(ctx context.Context, c *reconciler.Context, name string) (bo
 	}
 	switch err := c.Children.CheckOwner(existing); {
 	case errors.Is(err, children.ErrAwaitsCollection):
-		c.WaitForOldPod(name)
-		return false, nil
+		return false, ErrOldPod
 	case err != nil:
 		return false, ErrPodNameTaken
 	}

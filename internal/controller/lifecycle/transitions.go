@@ -18,7 +18,7 @@ type Transition struct {
 	// Do are applied in order. Once all are done, the resource moves to the state To, if there is one.
 	Do []Action
 	To State
-	// Then are applied before the new state is saved. All else waits for that, so a crash cannot hide why pods were stopped.
+	// Then are applied after the move, in the same reconcile. The new state's own rows wait until it is saved.
 	Then []Action
 	// Again has the table consulted again in the same reconcile.
 	Again bool
@@ -61,9 +61,9 @@ var transitions = []Transition{
 	// An attempt that loses its quota is stopped at once: another job may be waiting, or may have the quota already.
 	{From: in(Active), When: when(DriverUnseen), LiveRead: true},
 	{From: in(Active), When: when(StrayWorkload), Do: do(DiscardWorkload)},
-	{From: in(Active), When: when(Deactivated), Do: do(MarkDriver), To: Finished, Then: do(StopPods)},
+	{From: in(Active), When: when(Deactivated), Do: do(MarkDriver, StopPods), To: Ended},
 	{From: in(Active), When: when(Evicted), Do: do(MarkDriver), To: Interrupted, Then: do(ReportEviction, StopPods)},
-	{From: in(Waiting, Interrupted), When: when(Deactivated), LiveRead: true, To: Finished},
+	{From: in(Waiting, Interrupted), When: when(Deactivated), LiveRead: true, To: Ended},
 
 	{From: in(Waiting, Active), When: when(Invalid), LiveRead: true, To: Finished},
 	{From: in(Active), When: when(NeedsNewPods), Do: do(AcceptEdit), To: Interrupted},
@@ -101,7 +101,7 @@ func Decide(s Snapshot, now time.Time) Decision {
 	}
 	_, podsRemain := s.find(PodsRemain)
 	hold := suspend.Hold{
-		Wanted: s.Suspend, Stopping: s.State == Suspending, Stopped: s.State == Suspended,
+		Wanted: s.Suspend, Suspending: s.State == Suspending, Suspended: s.State == Suspended,
 		Announced: s.HoldAnnounced, PodsRemain: podsRemain, HasWorkload: s.HasWorkload,
 	}
 	s.Causes = append(slices.Clip(s.Causes), Cause{Fact: Fact(hold.Stage())})

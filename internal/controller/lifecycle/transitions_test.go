@@ -46,7 +46,7 @@ var cases = map[string]struct {
 	"a refused launch":              {snapshot(Waiting, Refused), live, nil, Ended},
 	"a refusal after a lost launch": {snapshot(Waiting, Refused, DriverFound), cached, nil, Active},
 	"an edit after a lost launch":   {snapshot(Waiting, Outdated, DriverFound).suspended(), cached, nil, Active},
-	"deactivated while it waits":    {snapshot(Waiting, Deactivated), live, nil, Finished},
+	"deactivated while it waits":    {snapshot(Waiting, Deactivated), live, nil, Ended},
 
 	"a healthy attempt":          {snapshot(Active), cached, do(Supervise), ""},
 	"the driver exits":           {snapshot(Active, DriverExited), cached, nil, Ended},
@@ -56,7 +56,7 @@ var cases = map[string]struct {
 	"a deadline":                 {snapshot(Active, Failed), live, nil, Ended},
 	"an eviction": {snapshot(Active, NeedsNewPods, Evicted), cached, do(MarkDriver, ReportEviction, StopPods),
 		Interrupted},
-	"a deactivation":                 {snapshot(Active, Evicted, Deactivated), cached, do(MarkDriver, StopPods), Finished},
+	"a deactivation":                 {snapshot(Active, Evicted, Deactivated), cached, do(MarkDriver, StopPods), Ended},
 	"an unused Workload is evicted":  {snapshot(Active, Evicted, StrayWorkload), cached, do(DiscardWorkload), ""},
 	"a server needs new pods":        {snapshot(Active, NeedsNewPods), cached, do(AcceptEdit), Interrupted},
 	"a harmless edit":                {snapshot(Active, Edited), live, do(AcceptEdit), ""},

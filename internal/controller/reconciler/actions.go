@@ -35,7 +35,7 @@ func (m *machine) apply(ctx context.Context, action lifecycle.Action, cause life
 		return done, m.launchFailed(err)
 	case lifecycle.Supervise:
 		m.found, err = m.adapter.Supervise(ctx)
-		return false, err
+		return m.found.Fact == "", err
 
 	case lifecycle.MarkDriver:
 		for _, driver := range m.Pods.Where(func(pod *corev1.Pod) bool { return m.Owner.Controls(pod) }) {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 
-	"sigs.k8s.io/controller-runtime/pkg/log"
-
 	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/suspend"
@@ -18,6 +16,11 @@ type machine struct {
 	adapter Adapter
 	// found is a cause that an action came across. The lifecycle decides on it in the same reconcile.
 	found lifecycle.Cause
+}
+
+type transition struct {
+	from, to lifecycle.State
+	reason   string
 }
 
 // advance makes at most one transition. Status is saved before the next.
@@ -46,16 +49,14 @@ func (m *machine) step(ctx context.Context) (again bool, err error) {
 	m.Report.RequeueAt(decision.RequeueAt)
 
 	cause := decision.Cause
-	reason := cmp.Or(cause.Reason, string(cause.Fact), string(snapshot.State))
-	known := m.found.Fact
+	reason := cmp.Or(cause.Reason, string(cause.Fact), m.Report.Reason)
+	hadFound := m.found.Fact != ""
 	if done, err := m.applyAll(ctx, decision.Do, cause, reason); !done {
-		return m.found.Fact != known, err
+		return m.found.Fact != "" && !hadFound, err // An action that finds a cause is not done, and the table answers that cause.
 	}
 	if decision.To != "" {
 		m.adapter.Enter(decision.To, cause)
-		if decision.To != snapshot.State {
-			log.FromContext(ctx).V(events.PerAttempt).Info("Transition", "from", snapshot.State, "to", decision.To, "reason", reason)
-		}
+		m.moved = transition{from: snapshot.State, to: m.adapter.State(), reason: reason}
 	}
 	_, err = m.applyAll(ctx, decision.Then, cause, reason)
 	return decision.Again, err

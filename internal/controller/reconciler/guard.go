@@ -10,7 +10,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/children"
 )
 
-var errOutdated = errors.New("the cached resource is outdated")
+var errStaleStatus = errors.New("the cached resource is outdated")
 
 // confirmCurrent makes sure that the cached status is the latest. The optimistic lock protects only the
 // status write itself: a reconcile over an old status could still restart a finished job, or stop a new one.
@@ -24,7 +24,7 @@ func (r *Reconciler[T]) confirmCurrent(ctx context.Context, cached T, status *St
 		return fmt.Errorf("reading the %s: %w", r.kind.GVK.Kind, err)
 	}
 	if live.ResourceVersion != cached.GetResourceVersion() {
-		return errOutdated
+		return errStaleStatus
 	}
 	status.version = live.ResourceVersion
 	return nil

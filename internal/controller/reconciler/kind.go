@@ -108,6 +108,8 @@ type Context struct {
 	ExecutorDryRun *dryrun.ExecutorTry
 
 	delayEvent string
+	// moved is logged once it is saved.
+	moved transition
 }
 
 // Run returns the inputs of a plan that do not come from the spec. They stay fixed while an attempt is active.

@@ -79,7 +79,7 @@ func (r *Reconciler[T]) clearAfter(ctx context.Context, gone children.Owner, all
 			return time.Time{}, err
 		}
 	}
-	if err := stopLeftovers(ctx, c); err != nil {
+	if err := stopPodsOfDeleted(ctx, c); err != nil {
 		return time.Time{}, err
 	}
 	graceErr := c.Pods.ShortenGrace(ctx)
@@ -88,8 +88,8 @@ func (r *Reconciler[T]) clearAfter(ctx context.Context, gone children.Owner, all
 	return report.RequeueTime(), errors.Join(err, r.env.Events.Notify(ctx, gone, report.Notices(), &events.Ledger{}, now))
 }
 
-// stopLeftovers deletes the pods that go with their resource, and the orphaned ones that have lost their quota.
-func stopLeftovers(ctx context.Context, c *Context) error {
+// stopPodsOfDeleted deletes the pods that go with their resource, and the orphaned ones that have lost their quota.
+func stopPodsOfDeleted(ctx context.Context, c *Context) error {
 	// The pods that go anyway are deleted even if a Workload cannot be read.
 	withoutQuota, err := c.Workloads.PodsWithoutQuota(ctx)
 	stop := sets.New(c.Pods.Garbage()...).Insert(withoutQuota...)

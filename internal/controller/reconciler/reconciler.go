@@ -64,7 +64,7 @@ func (e Env) Result(ctx context.Context, requeueAt time.Time, err error) (reconc
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return reconcile.Result{}, nil // Shutting down: the next leader starts from the saved status.
-	case errors.Is(err, errOutdated), apierrors.IsConflict(err):
+	case errors.Is(err, errStaleStatus), apierrors.IsConflict(err):
 		log.FromContext(ctx).V(1).Info("Something changed during the reconcile", "cause", err.Error())
 		return reconcile.Result{RequeueAfter: conflictRetry}, nil
 	case err != nil || requeueAt.IsZero():
@@ -135,7 +135,7 @@ func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T
 		err = errors.Join(err, c.Pods.ReportRefusal(err == nil))
 		report.WarnIfStalled()
 	}
-	if errors.Is(err, errOutdated) {
+	if errors.Is(err, errStaleStatus) {
 		return time.Time{}, err
 	}
 	if !r.kind.SameStatus(saved, resource) {
@@ -144,6 +144,9 @@ func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T
 		saveErr := status.Save(ctx, r.env, resource, &report.Timeline, report, pruned)
 		if saveErr == nil {
 			saved = resource
+		}
+		if saveErr == nil && c != nil && c.moved.from != c.moved.to {
+			log.FromContext(ctx).V(events.PerAttempt).Info("Transition", "from", c.moved.from, "to", c.moved.to, "reason", c.moved.reason)
 		}
 		err = errors.Join(err, client.IgnoreNotFound(saveErr))
 	}

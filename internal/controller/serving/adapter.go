@@ -1,5 +1,5 @@
 // Package serving is the half of an adapter that SparkConnect and SparkCluster share. They serve until they are stopped, never
-// succeed, and store the same phases in status. It maps those to the states of package lifecycle, and decides nothing itself.
+// succeed, and store the same phases in status. It maps those to the states of package lifecycle.
 package serving
 
 import (
@@ -107,7 +107,7 @@ func (a *Adapter) Observe(_ context.Context, s *lifecycle.Snapshot) error {
 	case lifecycle.Active:
 		why := a.whyNewPods()
 		switch {
-		case s.HasWorkload && a.Report.Kueue.State == stoker.WorkloadPending && a.Workloads.Revocation() == nil:
+		case a.Workloads.Stray():
 			s.Add(lifecycle.Cause{Fact: lifecycle.StrayWorkload})
 		case !a.Workloads.MayCreate():
 		case why != "":
@@ -146,11 +146,12 @@ func (a *Adapter) AcceptEdit() {
 	if revision == a.accepted() {
 		return
 	}
+	keepsRunning := a.Active() && !a.starting() && !a.Suspend && a.whyNewPods() == ""
 	a.edited, a.Runs.ObservedRerun = true, revision.Rerun
 	a.Report.Observed(revision.Generation)
 	if a.plan != nil {
 		a.Report.WarnOfIgnoredFields(a.plan.Warnings)
-	} else if a.Active() && !a.starting() {
+	} else if keepsRunning {
 		a.showInvalidEdit()
 	}
 	// The edit may be the fix, so it is tried at once.

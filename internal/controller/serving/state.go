@@ -54,7 +54,7 @@ func (a *Adapter) Enter(to lifecycle.State, cause lifecycle.Cause) {
 		report.Phase, runs.RetryTime = stoker.PhaseRestarting, new(report.Stamp())
 		report.Drop(stoker.ConditionFailed)
 		report.NotReady(stoker.ReasonRestarting, "It was changed, so it is tried again.")
-	case cause.Fact == lifecycle.Deactivated:
+	case cause.Fact == lifecycle.Deactivated: // No retry can follow, so this ends in Finished at once.
 		a.fail(stoker.ReasonDeactivatedByKueue,
 			fmt.Sprintf("%s. To queue again, edit the spec or set the annotation %s to a new value.", cause.Message,
 				stoker.RerunAnnotation))

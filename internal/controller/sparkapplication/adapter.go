@@ -34,22 +34,23 @@ type adapter struct {
 func (a *adapter) Sync(ctx context.Context) (goOn bool, err error) {
 	a.Pods.Expect(a.status.DriverInfo.PodName, spark.DriverPodName(a.app))
 	a.trackAirflowTask() // The saved state may be another operator's, or an earlier release's.
-	if err := a.hashSpec(); err != nil {
+	hash, err := hashSpec(a.app.Spec, a.revision().Rerun)
+	if err != nil {
 		return false, err
 	}
-	if a.status.SpecHash == "" {
+	if a.hash = (lifecycle.SpecHash{hash}); a.status.SpecHash == "" {
 		if a.initStatus(); a.appState() != v1beta2.StateNew && !a.attemptLive() {
 			return false, nil
 		}
-	}
-	if a.revision() == a.accepted() {
-		// Another release of the operator or of the CRD may hash the same spec differently.
-		a.status.SpecHash = a.hash.Latest()
 	}
 	// A driver keeps its finalizer until all that it can tell has been saved.
 	a.identifyDriver()
 	if _, exited := a.driverExit(); exited || a.unrecordedDriver() != nil {
 		return true, nil
+	}
+	if a.revision() == a.accepted() {
+		// Another release of the operator or of the CRD may hash the same spec differently.
+		a.status.SpecHash = a.hash.Latest()
 	}
 	if a.noticeAirflowCleanup() {
 		return false, nil
@@ -98,7 +99,9 @@ func (a *adapter) Conclude(ctx context.Context) (err error) {
 		err = a.sweep(ctx)
 	}
 	a.trackAirflowTask()
-	a.hideDriverFromFlyte()
+	if a.driverMisleadsFlyte() {
+		a.status.DriverInfo.PodName = "" // Other applications keep the name, by which clients find the logs.
+	}
 	if a.status.SpecHash != "" {
 		a.status.Phase = cmp.Or(string(a.appState()), stoker.PhaseQueued)
 	}

@@ -18,12 +18,6 @@ func hashSpec(spec v1beta2.SparkApplicationSpec, rerun string) (string, error) {
 	return digest.Of(hash, rerun), err
 }
 
-func (a *adapter) hashSpec() error {
-	hash, err := hashSpec(a.app.Spec, a.revision().Rerun)
-	a.hash = lifecycle.SpecHash{hash}
-	return err
-}
-
 func (a *adapter) accepted() lifecycle.Revision {
 	return lifecycle.Revision{Generation: a.status.ObservedGeneration, Rerun: a.status.ObservedRerun}
 }

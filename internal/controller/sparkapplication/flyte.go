@@ -11,13 +11,6 @@ import (
 // flyteVariable is one that Flyte's Spark plugin gives every driver.
 const flyteVariable = "FLYTE_MAX_ATTEMPTS"
 
-// hideDriverFromFlyte stops naming a pod that would mislead Flyte. Other applications keep the name, by which clients find the logs.
-func (a *adapter) hideDriverFromFlyte() {
-	if a.driverMisleadsFlyte() {
-		a.status.DriverInfo.PodName = ""
-	}
-}
-
 // driverMisleadsFlyte reports whether status names a pod that has failed, or is about to, although its attempt has not.
 // Flyte reads that pod before the application's state, and fails the task if the pod's phase is Failed.
 func (a *adapter) driverMisleadsFlyte() bool {

@@ -43,8 +43,11 @@ func (a *adapter) Launch(ctx context.Context) (bool, error) {
 			return false, err
 		}
 	}
-	// If a pod of ours has the name, its arrival in the cache, or its going, triggers the next reconcile.
-	if _, err := driver.Create(ctx, a.Context, stoker.RoleDriver, objects); err != nil || objects.Driver.UID == "" {
+	// If a pod has the name, its arrival in the cache, or its going, triggers the next reconcile.
+	if _, err = driver.Create(ctx, a.Context, stoker.RoleDriver, objects); errors.Is(err, driver.ErrOldPod) {
+		a.WaitForOldPod(objects.Driver.Name)
+		return false, nil
+	} else if err != nil || objects.Driver.UID == "" {
 		return false, err
 	}
 	a.launched = objects

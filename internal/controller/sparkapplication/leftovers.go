@@ -31,7 +31,8 @@ func (a *adapter) expire(ctx context.Context) error {
 	if ttl == nil && a.options.DefaultTimeToLiveSeconds > 0 {
 		ttl = &a.options.DefaultTimeToLiveSeconds
 	}
-	if ttl == nil || !a.Report.DueOrRequeue(a.status.TerminationTime.Add(seconds(*ttl))) {
+	// An edit that is not accepted yet may be a rerun.
+	if ttl == nil || a.revision() != a.accepted() || !a.Report.DueOrRequeue(a.status.TerminationTime.Add(seconds(*ttl))) {
 		return nil
 	}
 	if awaited, err := a.awaitedBySchedule(ctx); awaited || err != nil {

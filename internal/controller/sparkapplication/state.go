@@ -106,14 +106,17 @@ func (a *adapter) enterWaiting() {
 }
 
 func (a *adapter) enterEnded(cause lifecycle.Cause) {
-	if cause.Fact == lifecycle.Refused {
+	switch {
+	case cause.Fact == lifecycle.Refused:
 		a.failSubmission(cause.Err)
 		return
-	}
-	if a.attemptLive() && a.driver() != nil {
-		a.trackExecutors()
-	} else if !a.attemptLive() {
+	case cause.Fact == lifecycle.Deactivated:
+		a.end(ending{outcome: v1beta2.OutcomeDeactivated, message: cause.Message})
+		return
+	case !a.attemptLive():
 		a.Report.Drop(stoker.ConditionSuspended) // The outcome overrules a suspension that was under way.
+	case a.driver() != nil:
+		a.trackExecutors()
 	}
 	end := endingOf(cause)
 	a.end(end)
@@ -135,8 +138,6 @@ func (a *adapter) enterFinished(cause lifecycle.Cause) {
 		return
 	case cause.Fact == lifecycle.Invalid:
 		a.end(endingOf(cause))
-	case cause.Fact == lifecycle.Deactivated:
-		a.end(ending{outcome: v1beta2.OutcomeDeactivated, message: cause.Message})
 	case a.policyRestarts():
 		a.Report.Warning(v1beta2.EventNotRestarted, "spec.restartPolicy is not followed. "+leftToAirflow)
 	}
