@@ -144,7 +144,8 @@ func (r *DecodeReport) sift(node any, t reflect.Type, path []string, field strin
 		}
 		raw, err := json.Marshal(node)
 		if err != nil || !fits(raw, t) {
-			r.BadValues = append(r.BadValues, BadValue{Path: slices.Clone(path), Field: field, Raw: string(raw), Problem: "must be " + describe(t)})
+			r.BadValues = append(r.BadValues,
+				BadValue{Path: slices.Clone(path), Field: field, Raw: string(raw), Problem: "must be " + describe(t)})
 			return nil
 		}
 	}

@@ -45,7 +45,8 @@ const (
 const (
 	// ReasonObjectRefused is the API server refusing a pod or another child, or its name being taken.
 	ReasonObjectRefused = "ObjectRefused"
-	// ReasonServerFailed is a Spark Connect server that exited, was evicted from its node or could not start, or a cluster that could not start.
+	// ReasonServerFailed is a Spark Connect server that exited, was evicted from its node or could not start,
+	// or a cluster that could not start.
 	ReasonServerFailed = "ServerFailed"
 	// ReasonDeactivatedByKueue is Kueue giving up on the Workload: its time limit, its requeue limit or a rejected check.
 	ReasonDeactivatedByKueue = "DeactivatedByKueue"

@@ -28,9 +28,11 @@ func TestOversized(t *testing.T) {
 		document string
 		want     []string
 	}{
-		"the longest of each":   {`{"a":` + listOf(1000, "{}") + `,"b":` + listOf(5000, `""`) + `,"c":` + mapOf(5000) + `}`, nil},
-		"commas in a string":    {`{"a":"` + strings.Repeat("{},", 30_000) + `"}`, nil},
-		"a list":                {`{"a":{"b":[{},{"c":` + listOf(1001, "{}") + `}]}}`, []string{"a.b[1].c: must have at most 1000 entries"}},
+		"the longest of each": {`{"a":` + listOf(1000, "{}") + `,"b":` + listOf(5000, `""`) + `,"c":` + mapOf(5000) + `}`, nil},
+		"commas in a string":  {`{"a":"` + strings.Repeat("{},", 30_000) + `"}`, nil},
+		"a list": {
+			`{"a":{"b":[{},{"c":` + listOf(1001, "{}") + `}]}}`, []string{"a.b[1].c: must have at most 1000 entries"},
+		},
 		"nulls become objects":  {`{"a":` + listOf(1001, "null") + `}`, []string{"a: must have at most 1000 entries"}},
 		"a list of strings":     {`{"a":` + listOf(5001, `""`) + `}`, []string{"a: must have at most 5000 entries"}},
 		"a map":                 {`{"a":` + mapOf(5001) + `}`, []string{"a: must have at most 5000 entries"}},

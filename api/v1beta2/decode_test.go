@@ -52,7 +52,8 @@ func TestEmptyStatusIsLeftOut(t *testing.T) {
 func FuzzSpecDecoding(f *testing.F) {
 	for _, seed := range []string{
 		`{}`, `7`, `{"driver":[]}`, `{"arguments":[1,"a",null]}`, `{"sparkConf":{"a":true}}`, `{"Image":1,"suspend":"yes"}`,
-		`{"batchSchedulerOptions":{"resources":{"cpu":1e999999999}}}`, `{"driver":{"lifecycle":{"preStop":{"httpGet":{"port":99999999999}}}}}`,
+		`{"batchSchedulerOptions":{"resources":{"cpu":1e999999999}}}`,
+		`{"driver":{"lifecycle":{"preStop":{"httpGet":{"port":99999999999}}}}}`,
 	} {
 		f.Add([]byte(seed))
 	}

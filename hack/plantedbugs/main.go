@@ -73,7 +73,8 @@ func (b bug) try(work string) ([]byte, error) {
 		return nil, err
 	}
 	promise := strconv.Itoa(b.promise)
-	output, err := exec.Command("go", "test", "-overlay", overlay, "./test/simulation", "-run", "TestPromisesHold", "-promise", promise).CombinedOutput()
+	output, err := exec.Command("go", "test", "-overlay", overlay, "./test/simulation",
+		"-run", "TestPromisesHold", "-promise", promise).CombinedOutput()
 	if caught := regexp.MustCompile(`seed \d+: promise ` + promise + `: .*`).Find(output); caught != nil {
 		return caught, nil
 	}

@@ -98,5 +98,6 @@ func (s Set) write(ctx context.Context, object, existing client.Object, willDo f
 }
 
 func changesHeadlessness(err error) bool {
-	return apierrors.IsInvalid(err) && strings.Contains(err.Error(), "spec.clusterIP") && strings.Contains(err.Error(), corev1.ClusterIPNone)
+	return apierrors.IsInvalid(err) && strings.Contains(err.Error(), "spec.clusterIP") &&
+		strings.Contains(err.Error(), corev1.ClusterIPNone)
 }

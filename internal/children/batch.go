@@ -16,8 +16,8 @@ import (
 // The watch on those children triggers the reconcile that goes on.
 const BatchSize = 10
 
-// ErrNotReadyForPod means that the pod must not be created in this reconcile, and that a watch triggers the next. Either a pod already relies
-// on a child with other content than is wanted now, or there are more claims to create than one batch.
+// ErrNotReadyForPod means that the pod must not be created in this reconcile, and that a watch triggers the next.
+// Either a pod already relies on a child with other content than is wanted now, or there are more claims to create than one batch.
 var ErrNotReadyForPod = errors.New("is not ready for a new pod")
 
 // EnsureBeforePod creates the missing objects that a pod is about to rely on. An earlier reconcile may have made the pod

@@ -70,7 +70,8 @@ func (s Set) Missing(ctx context.Context, objects []client.Object) ([]client.Obj
 			return nil, fmt.Errorf("creating %s: %w", object.GetName(), err)
 		}
 		cached := Metadata(kind)
-		if !slices.Contains(Kinds, kind) || s.Client.Get(ctx, client.ObjectKeyFromObject(object), cached) != nil || !s.Current(cached, object) {
+		if !slices.Contains(Kinds, kind) || s.Client.Get(ctx, client.ObjectKeyFromObject(object), cached) != nil ||
+			!s.Current(cached, object) {
 			missing = append(missing, object)
 		}
 	}
@@ -98,7 +99,8 @@ func (s Set) create(ctx context.Context, object client.Object, unused func(conte
 }
 
 func upToDate(existing, wanted metav1.Object) bool {
-	return existing.GetDeletionTimestamp() == nil && existing.GetAnnotations()[DigestAnnotation] == wanted.GetAnnotations()[DigestAnnotation]
+	return existing.GetDeletionTimestamp() == nil &&
+		existing.GetAnnotations()[DigestAnnotation] == wanted.GetAnnotations()[DigestAnnotation]
 }
 
 func (s Set) keepOrReplace(ctx context.Context, wanted, existing client.Object, unused func(context.Context) (bool, error)) error {

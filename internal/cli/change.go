@@ -168,7 +168,8 @@ func (s selection) pick(ctx context.Context, c *cluster, args []string) ([]resou
 func (ch change) apply(ctx context.Context, c *cluster, r resource) (string, error) {
 	patch, outcome, err := ch.plan(r)
 	if patch != "" {
-		err = explain(c.Patch(ctx, r.Object, client.RawPatch(types.MergePatchType, []byte(patch)), client.FieldOwner(fieldManager)), r.kind.Kind)
+		err = explain(c.Patch(ctx, r.Object, client.RawPatch(types.MergePatchType, []byte(patch)), client.FieldOwner(fieldManager)),
+			r.kind.Kind)
 	}
 	return outcome, err
 }

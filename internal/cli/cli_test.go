@@ -90,7 +90,8 @@ func TestLogStreamsAreJoinedWithoutLossOrRepeat(t *testing.T) {
 			for _, text := range c.streams {
 				text, breaks := strings.CutSuffix(stamped.Replace(text), "!")
 				if breaks {
-					g.Expect(printer.copy(io.MultiReader(strings.NewReader(text), iotest.ErrReader(errors.New("reset"))))).To(MatchError("reset"))
+					g.Expect(printer.copy(io.MultiReader(strings.NewReader(text), iotest.ErrReader(errors.New("reset"))))).
+						To(MatchError("reset"))
 				} else {
 					g.Expect(printer.copy(strings.NewReader(text))).To(Succeed())
 				}

@@ -27,7 +27,8 @@ type kind struct {
 func kinds() []kind {
 	return []kind{
 		{v1beta2.SparkApplicationKind, "app", "sparkapp",
-			func() client.ObjectList { return &v1beta2.SparkApplicationList{} }, func() client.Object { return &v1beta2.SparkApplication{} }},
+			func() client.ObjectList { return &v1beta2.SparkApplicationList{} },
+			func() client.Object { return &v1beta2.SparkApplication{} }},
 		{v1beta2.ScheduledSparkApplicationKind, "schedule", "scheduledsparkapp",
 			func() client.ObjectList { return &v1beta2.ScheduledSparkApplicationList{} },
 			func() client.Object { return &v1beta2.ScheduledSparkApplication{} }},

@@ -14,7 +14,8 @@ func (c *cluster) get(ctx context.Context, t target) (resource, error) {
 	object := t.kind.newObject()
 	err := c.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: t.name}, object)
 	if apierrors.IsNotFound(err) {
-		return resource{}, fmt.Errorf("there is no %s %q in the namespace %s%s", t.kind.Kind, t.name, c.namespace, c.suggestOtherKind(ctx, t))
+		return resource{}, fmt.Errorf("there is no %s %q in the namespace %s%s",
+			t.kind.Kind, t.name, c.namespace, c.suggestOtherKind(ctx, t))
 	}
 	if err != nil {
 		return resource{}, explain(err, t.kind.Kind)

@@ -27,7 +27,8 @@ const (
 func bindFormat(cmd *cobra.Command) *format {
 	f := new(format)
 	cmd.Flags().VarP(f, "output", "o", "Print data as json or yaml")
-	completeFlag(cmd, "output", cobra.FixedCompletions([]string{string(formatJSON), string(formatYAML)}, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "output",
+		cobra.FixedCompletions([]string{string(formatJSON), string(formatYAML)}, cobra.ShellCompDirectiveNoFileComp))
 	return f
 }
 

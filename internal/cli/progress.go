@@ -55,7 +55,8 @@ func (p *progress) show(r resource) {
 		p.lastStep = step.Sequence
 	}
 	// Skip transient states: the next state repeats their message.
-	passing := r.Phase == string(v1beta2.StateSucceeding) || r.Phase == string(v1beta2.StateFailing) && r.Reason != stoker.ReasonRetryBackoff
+	passing := r.Phase == string(v1beta2.StateSucceeding) ||
+		r.Phase == string(v1beta2.StateFailing) && r.Reason != stoker.ReasonRetryBackoff
 	if !passing && message != "" && (message != p.message || r.finished() && r.Phase != p.phase) {
 		news := message
 		if r.Phase == p.phase && strings.HasPrefix(message, p.message+" ") {

@@ -90,7 +90,8 @@ func (s *survey) report(namespace string) queueReport {
 	}
 	if s.onlyNamespace != "" && len(s.shown) > 0 {
 		report.Notes = append(report.Notes,
-			fmt.Sprintf("You may see only the namespace %s. Jobs of other namespaces may hold quota, or be ahead in line.", s.onlyNamespace))
+			fmt.Sprintf("You may see only the namespace %s. Jobs of other namespaces may hold quota, or be ahead in line.",
+				s.onlyNamespace))
 	}
 	return report
 }
@@ -126,7 +127,8 @@ func (s *survey) describe(name, namespace string) queueView {
 		view.Remarks = []string{"The ClusterQueue is inactive: " + active.Message}
 	}
 	if scope := parent.Spec.AdmissionScope; scope != nil && scope.AdmissionMode == kueueapi.UsageBasedAdmissionFairSharing {
-		view.Remarks = append(view.Remarks, "Kueue puts LocalQueues that have used less first, so the order shown holds only within each one.")
+		view.Remarks = append(view.Remarks,
+			"Kueue puts LocalQueues that have used less first, so the order shown holds only within each one.")
 	}
 	for _, group := range parent.Spec.ResourceGroups {
 		for _, flavor := range group.Flavors {

@@ -117,7 +117,8 @@ func (p *planned) addWorkload(owner client.Object, kind schema.GroupVersionKind,
 	}
 	workload, err := kueue.Build(owner, kind, 0, sets)
 	if err != nil {
-		p.errs, p.objects, p.summary = field.ErrorList{field.Invalid(field.NewPath("metadata"), field.OmitValueType{}, err.Error())}, nil, nil
+		p.errs = field.ErrorList{field.Invalid(field.NewPath("metadata"), field.OmitValueType{}, err.Error())}
+		p.objects, p.summary = nil, nil
 		return
 	}
 	p.objects = append(p.objects, workload)

@@ -92,7 +92,9 @@ func TestRenderFindings(t *testing.T) {
 
 		"a long list": {"pi.yaml", "memory: 512m", fmt.Sprintf(sidecars, "    "), "-q", ExitFailed,
 			"spec.driver.sidecars: Invalid value: must have"},
-		"in a schedule":   {"nightly.yaml", "memory: 512m", fmt.Sprintf(sidecars, "      "), "-q", ExitFailed, "spec.template.driver.sidecars: "},
+		"in a schedule": {
+			"nightly.yaml", "memory: 512m", fmt.Sprintf(sidecars, "      "), "-q", ExitFailed, "spec.template.driver.sidecars: ",
+		},
 		"too much memory": {"pi.yaml", "memory: 512m", "memory: 1p", "-q", ExitFailed, "spec.driver.memory: "},
 		"a hidden letter": {"pi.yaml", "instances:", `"a\e\u202e":`, "-q", ExitOK, `spec.executor.a\u001b\u202e: is not`},
 	} {

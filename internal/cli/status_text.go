@@ -38,7 +38,8 @@ func (s *statusReport) write(p *page, now time.Time) {
 	}
 	rows = nil
 	for _, pod := range s.Pods {
-		rows = append(rows, []string{pod.Name, pod.Role, pod.State, cmp.Or(pod.Grant, "-"), cmp.Or(pod.Node, "-"), age(pod.Created.Time, now)})
+		rows = append(rows,
+			[]string{pod.Name, pod.Role, pod.State, cmp.Or(pod.Grant, "-"), cmp.Or(pod.Node, "-"), age(pod.Created.Time, now)})
 	}
 	writeBounded(p, "Pods", []string{"NAME", "ROLE", "STATE", "QUOTA", "NODE", "AGE"}, rows)
 
@@ -100,7 +101,8 @@ func (s *statusReport) facts(now time.Time) [][]string {
 	if queue := s.Queue; queue == nil {
 		add("Queue", "none")
 	} else {
-		add("Queue", queue.LocalQueue, labelled("ClusterQueue ", queue.ClusterQueue), labelled("flavor ", strings.Join(queue.Flavors, " and ")))
+		add("Queue", queue.LocalQueue, labelled("ClusterQueue ", queue.ClusterQueue),
+			labelled("flavor ", strings.Join(queue.Flavors, " and ")))
 		add("Requests", amounts(queue.Requests))
 		add("Quota", quotaState(queue, now), s.Place.String())
 		if queue.Evictions > 0 {

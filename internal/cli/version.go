@@ -16,7 +16,9 @@ type buildInfo struct {
 }
 
 func newVersion() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print the plugin's version", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions}
+	cmd := &cobra.Command{
+		Use: "version", Short: "Print the plugin's version", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+	}
 	output := bindFormat(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		info := buildInfo{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}

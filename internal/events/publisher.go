@@ -70,7 +70,9 @@ func (l *Ledger) Trim(steps []stoker.Step) []stoker.Step {
 
 // Publish creates the Events of a saved status that are still missing, and keeps the Event of a lasting
 // wait alive. It returns when to call it again at the latest, or the zero time.
-func (p *Publisher) Publish(ctx context.Context, ref children.Owner, saved *stoker.Progress, ledger *Ledger, now time.Time) (time.Time, error) {
+func (p *Publisher) Publish(
+	ctx context.Context, ref children.Owner, saved *stoker.Progress, ledger *Ledger, now time.Time,
+) (time.Time, error) {
 	if err := p.recover(ctx, ref, saved.Timeline, ledger, now); err != nil {
 		return time.Time{}, err
 	}
@@ -163,7 +165,8 @@ func (p *Publisher) find(ctx context.Context, ref children.Owner, step stoker.St
 func (p *Publisher) create(ctx context.Context, event *corev1.Event) error {
 	err := p.Writer.Create(ctx, event)
 	switch {
-	case err == nil, apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+	case err == nil, apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err),
+		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil
 	case apierror.Permanent(err):
 		// Trying again would not help, and would hold up the events after this one.

@@ -50,7 +50,9 @@ func lastingStep(progress *stoker.Progress) (stoker.Step, bool) {
 }
 
 // keepAlive updates the step's Event in place when its message has changed or a refresh is due, and restores it if it has expired.
-func (p *Publisher) keepAlive(ctx context.Context, ref children.Owner, step stoker.Step, known *lastingEvent, now time.Time) (time.Time, error) {
+func (p *Publisher) keepAlive(
+	ctx context.Context, ref children.Owner, step stoker.Step, known *lastingEvent, now time.Time,
+) (time.Time, error) {
 	if known.sequence != step.Sequence {
 		event, err := p.find(ctx, ref, step)
 		if err != nil {

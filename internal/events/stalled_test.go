@@ -19,8 +19,10 @@ func TestWarnIfStalled(t *testing.T) {
 		"for too long": {unschedulable, stalledAfter, true, false},
 		"in the queue": {func(out *Report) { out.NotReady(stoker.ReasonWaitingForQuota, "") }, time.Hour, false, false},
 		"running":      {func(out *Report) { out.Set(stoker.ConditionReady, true, stoker.ReasonRunning, "") }, time.Hour, false, false},
-		"failed":       {func(out *Report) { unschedulable(out); out.Set(stoker.ConditionFailed, true, "Error", "") }, time.Hour, false, false},
-		"warned":       {func(out *Report) { unschedulable(out); out.Warning("Unschedulable", "") }, time.Hour, false, false},
+		"failed": {
+			func(out *Report) { unschedulable(out); out.Set(stoker.ConditionFailed, true, "Error", "") }, time.Hour, false, false,
+		},
+		"warned": {func(out *Report) { unschedulable(out); out.Warning("Unschedulable", "") }, time.Hour, false, false},
 		"warned of something else": {
 			func(out *Report) { unschedulable(out); out.Warning(stoker.EventFieldIgnored, "") }, time.Hour, true, false,
 		},

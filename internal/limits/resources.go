@@ -70,7 +70,9 @@ func CheckResources(spec *corev1.PodSpec, count int32) []Violation {
 	var found []Violation
 	requests := podRequests(spec)
 	if len(requests) > maxResourceNames {
-		return []Violation{{Problem: fmt.Sprintf("one pod requests %d resources, and may request at most %d", len(requests), maxResourceNames)}}
+		return []Violation{
+			{Problem: fmt.Sprintf("one pod requests %d resources, and may request at most %d", len(requests), maxResourceNames)},
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		each, most := requests[name], boundOf(name)
@@ -94,7 +96,8 @@ func checkAmounts(spec *corev1.PodSpec) []Violation {
 		for _, name := range slices.Sorted(maps.Keys(amounts)) {
 			if most := boundOf(name).pod; !within(amounts[name], most) {
 				found = append(found, Violation{
-					Container: container, Field: path.Key(string(name)), Limit: limit, Resource: name, Problem: "must be between 0 and " + most.String(),
+					Container: container, Field: path.Key(string(name)), Limit: limit, Resource: name,
+					Problem: "must be between 0 and " + most.String(),
 				})
 			}
 		}

@@ -174,7 +174,8 @@ func explainYAML(err error, linesBefore int, lines []string) error {
 		case strings.HasPrefix(line, "```"):
 			return fmt.Errorf("invalid YAML: line %d is a Markdown code fence; remove it", linesBefore+i+1)
 		case strings.HasPrefix(line[len(indent):], "//"):
-			return fmt.Errorf("invalid YAML: %s (line %d begins with //; JSON has no comments, and YAML's begin with #)", message, linesBefore+i+1)
+			return fmt.Errorf("invalid YAML: %s (line %d begins with //; JSON has no comments, and YAML's begin with #)",
+				message, linesBefore+i+1)
 		case placeholder.MatchString(line):
 			return fmt.Errorf("invalid YAML: %s (line %d holds a placeholder; fill it in first)", message, linesBefore+i+1)
 		}

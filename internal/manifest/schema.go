@@ -70,7 +70,9 @@ func (s *Schema) Admit(ctx context.Context, object *unstructured.Unstructured) (
 	delete(content, "status")
 	metadata, _, unknown, err := objectmeta.GetObjectMetaWithOptions(content, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil {
-		return nil, field.ErrorList{field.Invalid(metadataPath, field.OmitValueType{}, err.Error()+"; put numbers and true or false in quotes")}
+		return nil, field.ErrorList{
+			field.Invalid(metadataPath, field.OmitValueType{}, err.Error()+"; put numbers and true or false in quotes"),
+		}
 	}
 	if metadata == nil {
 		return nil, field.ErrorList{field.Required(metadataPath.Child("name"), "")}

@@ -60,8 +60,11 @@ func TestApplicationCounters(t *testing.T) {
 		"the watch skips to the last":    {newApp("a"), [][]func(*app){slices.Concat(retried...)}, wantRetried},
 		"it finished before the restart": {newApp("a", slices.Concat(retried...)...), [][]func(*app){then()}, map[string]float64{}},
 		"it is refused, and so has no execution time": {
-			newApp("a"), [][]func(*app){then(state(v1beta2.StateFailed), step(v1beta2.EventSubmissionFailed, 1), step(v1beta2.EventFailed, 1))},
-			map[string]float64{"spark_application_count[]": 1, "spark_application_failed_submission_count[]": 1, "spark_application_failure_count[]": 1},
+			newApp("a"),
+			[][]func(*app){then(state(v1beta2.StateFailed), step(v1beta2.EventSubmissionFailed, 1), step(v1beta2.EventFailed, 1))},
+			map[string]float64{
+				"spark_application_count[]": 1, "spark_application_failed_submission_count[]": 1, "spark_application_failure_count[]": 1,
+			},
 		},
 		"the timeline has forgotten the first submission": {
 			newApp("a", slices.Concat(retried[:3]...)...), [][]func(*app){then(step(v1beta2.EventSubmitted, 30), forget)},
@@ -111,7 +114,8 @@ func TestRunningGaugeFollowsTheObjects(t *testing.T) {
 	w.OnAdd(labelled, true)
 	w.OnAdd(newApp("b", state(v1beta2.StateRunning)), true)
 	w.OnAdd(newApp("c", state(v1beta2.StateSubmitted)), true)
-	expectSeries(t, w, "", map[string]float64{"my_spark_application_running_count[batch etl]": 1, "my_spark_application_running_count[Unknown etl]": 1})
+	expectSeries(t, w, "",
+		map[string]float64{"my_spark_application_running_count[batch etl]": 1, "my_spark_application_running_count[Unknown etl]": 1})
 
 	w.OnDelete(toolscache.DeletedFinalStateUnknown{Obj: labelled})
 	expectSeries(t, w, "", map[string]float64{"my_spark_application_running_count[Unknown etl]": 1})
@@ -120,7 +124,9 @@ func TestRunningGaugeFollowsTheObjects(t *testing.T) {
 func TestExecutors(t *testing.T) {
 	w := leading(&corev1.Pod{}, newExecutors(Options{}))
 	run := func(name, role string, annotations map[string]string, phases ...corev1.PodPhase) {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{stoker.RoleLabel: role}, Annotations: annotations}}
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{stoker.RoleLabel: role}, Annotations: annotations},
+		}
 		for _, phase := range phases {
 			next := pod.DeepCopy()
 			next.Status.Phase = phase

@@ -26,7 +26,9 @@ func at(seconds int) metav1.Time {
 }
 
 func newApp(name string, edits ...func(*app)) *app {
-	return edited(&app{ObjectMeta: metav1.ObjectMeta{Namespace: "etl", Name: name, UID: types.UID(name), CreationTimestamp: at(0)}}, edits...)
+	return edited(&app{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "etl", Name: name, UID: types.UID(name), CreationTimestamp: at(0)},
+	}, edits...)
 }
 
 func edited(a *app, edits ...func(*app)) *app {

@@ -20,7 +20,8 @@ func newExecutors(o Options) *executors {
 		kubeflowNames: k,
 		running:       k.gauge("spark_executor_running_count", "Executor pods in the phase Running."),
 		succeeded:     k.counter("spark_executor_success_count", "Executor pods that reached the phase Succeeded."),
-		failed:        k.counter("spark_executor_failure_count", "Executor pods that reached the phase Failed without Stoker having stopped them."),
+		failed: k.counter("spark_executor_failure_count",
+			"Executor pods that reached the phase Failed without Stoker having stopped them."),
 	}
 }
 

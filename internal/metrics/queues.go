@@ -101,7 +101,8 @@ func notReadySince(p *stoker.Progress, admitted *metav1.Time) bool {
 		return true
 	}
 	// Kueue can admit before Stoker has saved its first status, so the conditions' own times count too.
-	if condition := meta.FindStatusCondition(p.Conditions, stoker.ConditionAdmitted); condition != nil && admitted.Before(&condition.LastTransitionTime) {
+	if condition := meta.FindStatusCondition(p.Conditions, stoker.ConditionAdmitted); condition != nil &&
+		admitted.Before(&condition.LastTransitionTime) {
 		admitted = &condition.LastTransitionTime
 	}
 	return ready.Status != metav1.ConditionTrue && !admitted.Before(&ready.LastTransitionTime)

@@ -20,7 +20,8 @@ func queueWatcher(kind string) *watcher[*app] {
 
 func condition(conditionType string, status metav1.ConditionStatus, seconds int) func(*app) {
 	return func(a *app) {
-		meta.SetStatusCondition(&a.Status.Conditions, metav1.Condition{Type: conditionType, Status: status, LastTransitionTime: at(seconds)})
+		meta.SetStatusCondition(&a.Status.Conditions,
+			metav1.Condition{Type: conditionType, Status: status, LastTransitionTime: at(seconds)})
 	}
 }
 
@@ -35,7 +36,9 @@ func notReady(seconds int) func(*app) {
 func pending(seconds int) func(*app) {
 	return func(a *app) {
 		if a.Status.Kueue == nil {
-			a.Status.Kueue = &stoker.KueueStatus{LocalQueue: "main", Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1500m")}}
+			a.Status.Kueue = &stoker.KueueStatus{
+				LocalQueue: "main", Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1500m")},
+			}
 		}
 		a.Status.Phase, a.Status.Reason = stoker.PhaseQueued, stoker.ReasonWaitingForQuota
 		a.Status.Kueue.State, a.Status.Kueue.QueuedTime, a.Status.Kueue.AdmittedTime = stoker.WorkloadPending, new(at(seconds)), nil

@@ -34,8 +34,10 @@ func cacheOptions(served scope.Scope) cache.Options {
 func cacheSelectors() map[client.Object]cache.ByObject {
 	created := cache.ByObject{Label: labels.SelectorFromSet(labels.Set{stoker.CreatedLabel: "true"})}
 	selectors := map[client.Object]cache.ByObject{
-		&corev1.Pod{}:                            {Label: labels.SelectorFromSet(labels.Set{stoker.LaunchedLabel: "true"})},
-		&corev1.Event{}:                          {Field: fields.SelectorFromSet(fields.Set{"involvedObject.kind": "Pod", "reason": pods.FailedMount})},
+		&corev1.Pod{}: {Label: labels.SelectorFromSet(labels.Set{stoker.LaunchedLabel: "true"})},
+		&corev1.Event{}: {
+			Field: fields.SelectorFromSet(fields.Set{"involvedObject.kind": "Pod", "reason": pods.FailedMount}),
+		},
 		&appsv1.StatefulSet{}:                    created,
 		&networkingv1.NetworkPolicy{}:            created,
 		&autoscalingv2.HorizontalPodAutoscaler{}: created,

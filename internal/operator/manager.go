@@ -94,8 +94,15 @@ func newManager(cfg *rest.Config, o Options, served scope.Scope) (manager.Manage
 	return manager.New(cfg, manager.Options{
 		Scheme: scheme, Cache: caches, Metrics: metrics,
 		HealthProbeBindAddress: o.ProbeAddress, PprofBindAddress: o.PprofAddress,
-		LeaderElection: o.LeaderElect, LeaderElectionID: o.LeaseName, LeaderElectionNamespace: o.LeaseNamespace, LeaderElectionReleaseOnCancel: true,
-		LeaseDuration: &o.LeaseDuration, RenewDeadline: &o.RenewDeadline, RetryPeriod: &o.RetryPeriod,
-		Controller: config.Controller{MaxConcurrentReconciles: o.Workers, CacheSyncTimeout: o.CacheSyncTimeout, ReconciliationTimeout: passTimeout},
+		LeaderElection:                o.LeaderElect,
+		LeaderElectionID:              o.LeaseName,
+		LeaderElectionNamespace:       o.LeaseNamespace,
+		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 &o.LeaseDuration,
+		RenewDeadline:                 &o.RenewDeadline,
+		RetryPeriod:                   &o.RetryPeriod,
+		Controller: config.Controller{
+			MaxConcurrentReconciles: o.Workers, CacheSyncTimeout: o.CacheSyncTimeout, ReconciliationTimeout: passTimeout,
+		},
 	})
 }

@@ -41,7 +41,9 @@ func readableNamespaces(ctx context.Context, cfg *rest.Config, o Options, abort 
 		}
 		log.FromContext(ctx).Error(err, "Not serving a namespace until the operator has its rights there", "namespace", namespace)
 		go func() {
-			if wait.PollUntilContextCancel(ctx, rightsRecheck, false, func(ctx context.Context) (bool, error) { return try(ctx, namespace) == nil, nil }) == nil {
+			if wait.PollUntilContextCancel(ctx, rightsRecheck, false, func(ctx context.Context) (bool, error) {
+				return try(ctx, namespace) == nil, nil
+			}) == nil {
 				abort(fmt.Errorf("the namespace %s can be read now; exiting, to serve it after a restart", namespace))
 			}
 		}()

@@ -55,7 +55,8 @@ type Options struct {
 // BindFlags registers every flag of the stoker command, except --kubeconfig.
 func (o *Options) BindFlags(fs *flag.FlagSet) {
 	fs.BoolVar(&o.PrintVersion, "version", false, "Print the version and exit.")
-	fs.BoolVar(&o.ReleaseFinalizers, "release-finalizers", false, "Remove Stoker's finalizers from pods and Workloads, and exit. For uninstalling.")
+	fs.BoolVar(&o.ReleaseFinalizers, "release-finalizers", false,
+		"Remove Stoker's finalizers from pods and Workloads, and exit. For uninstalling.")
 	o.Uninstall.BindFlags(fs)
 	o.Log.BindFlags(fs)
 	o.Metrics.BindFlags(fs)
@@ -65,26 +66,32 @@ func (o *Options) BindFlags(fs *flag.FlagSet) {
 }
 
 func (o *Options) bindManagerFlags(fs *flag.FlagSet) {
-	fs.Func("namespaces", "Comma-separated `names` of the namespaces to serve. With neither this nor a selector, all are served.", flags.List(&o.Namespaces))
+	fs.Func("namespaces", "Comma-separated `names` of the namespaces to serve. With neither this nor a selector, all are served.",
+		flags.List(&o.Namespaces))
 	fs.StringVar(&o.NamespaceSelector, "namespace-selector", "", "Label selector for namespaces to serve, besides the listed ones.")
 	fs.IntVar(&o.Workers, "controller-threads", 10, "Resources of each kind that are reconciled at a time.")
 	fs.DurationVar(&o.CacheSyncTimeout, "cache-sync-timeout", 2*time.Minute, "How long to wait for the caches at start, before exiting.")
-	fs.Float64Var(&o.QPS, "kube-api-qps", 0, "Requests a second to the API server, for each kind of object. 0 leaves it to the server's own flow control.")
+	fs.Float64Var(&o.QPS, "kube-api-qps", 0,
+		"Requests a second to the API server, for each kind of object. 0 leaves it to the server's own flow control.")
 	fs.IntVar(&o.Burst, "kube-api-burst", 100, "Requests that may exceed --kube-api-qps at once.")
 
 	fs.StringVar(&o.MetricsAddress, "metrics-bind-address", "0", "Address of the metrics endpoint, such as :8443. 0 turns it off.")
 	fs.BoolVar(&o.SecureMetrics, "metrics-secure", true, "Serve metrics over HTTPS, to authorized callers only.")
 	fs.BoolVar(&o.SecureMetrics, "secure-metrics", true, "The same as --metrics-secure.")
-	fs.StringVar(&o.MetricsCertDir, "metrics-cert-dir", "", "Directory with the metrics endpoint's tls.crt and tls.key. Without one, the certificate is self-signed.")
+	fs.StringVar(&o.MetricsCertDir, "metrics-cert-dir", "",
+		"Directory with the metrics endpoint's tls.crt and tls.key. Without one, the certificate is self-signed.")
 	fs.StringVar(&o.ProbeAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz. 0 turns them off.")
 	fs.StringVar(&o.PprofAddress, "pprof-bind-address", "0", "Address of the profiling endpoint. 0 turns it off.")
 
 	fs.BoolVar(&o.LeaderElect, "leader-elect", false, "Act only while holding the lease, so that several replicas can run.")
 	fs.BoolVar(&o.LeaderElect, "leader-election", false, "The same as --leader-elect.")
 	fs.StringVar(&o.LeaseName, "leader-election-lock-name", "stoker-controller", "Name of the lease.")
-	fs.StringVar(&o.LeaseNamespace, "leader-election-lock-namespace", "", "Namespace of the lease. In a cluster, the operator's own by default.")
-	fs.DurationVar(&o.LeaseDuration, "leader-election-lease-duration", 15*time.Second, "How long a standby waits before it takes an unrenewed lease.")
-	fs.DurationVar(&o.RenewDeadline, "leader-election-renew-deadline", 10*time.Second, "How long the leader tries to renew its lease before it exits.")
+	fs.StringVar(&o.LeaseNamespace, "leader-election-lock-namespace", "",
+		"Namespace of the lease. In a cluster, the operator's own by default.")
+	fs.DurationVar(&o.LeaseDuration, "leader-election-lease-duration", 15*time.Second,
+		"How long a standby waits before it takes an unrenewed lease.")
+	fs.DurationVar(&o.RenewDeadline, "leader-election-renew-deadline", 10*time.Second,
+		"How long the leader tries to renew its lease before it exits.")
 	fs.DurationVar(&o.RetryPeriod, "leader-election-retry-period", 2*time.Second, "Pause between tries at the lease.")
 }
 
@@ -94,8 +101,10 @@ func (o *Options) bindQueueFlags(fs *flag.FlagSet) {
 	fs.DurationVar(&o.Pods.MaxGrace, "max-termination-grace", 5*time.Minute,
 		"Cap on the grace period of a pod under quota.")
 	fs.BoolVar(&o.DryRunExecutors, "dry-run-executors", true,
-		"Try an executor in a dry run, to size its quota and to report its refusal. Turn it off if a policy lets only drivers create executors.")
-	fs.DurationVar(&o.Pods.LostAfter, "lost-pod-timeout", 5*time.Minute, "How long past its grace period a pod that is stuck terminating holds quota.")
+		"Try an executor in a dry run, to size its quota and to report its refusal. "+
+			"Turn it off if a policy lets only drivers create executors.")
+	fs.DurationVar(&o.Pods.LostAfter, "lost-pod-timeout", 5*time.Minute,
+		"How long past its grace period a pod that is stuck terminating holds quota.")
 	fs.BoolVar(&o.RequireQueue, "require-queue", false, "Hold resources that have no kueue.x-k8s.io/queue-name label.")
 	fs.BoolVar(&o.EnableSparkCluster, "enable-spark-cluster", true, "Serve SparkClusters once Stoker's CRD for them is installed.")
 	fs.IntVar(&o.BurstPriority, "burst-priority", -1_000_000, "Priority of burst Workloads. Keep it below that of every job.")
@@ -104,12 +113,19 @@ func (o *Options) bindQueueFlags(fs *flag.FlagSet) {
 
 func (o *Options) bindApplicationFlags(fs *flag.FlagSet) {
 	app := &o.Applications
-	fs.DurationVar(&app.MissingDriverGrace, "driver-pod-creation-grace-period", 10*time.Second, "How long after a launch the driver pod may be missing before the attempt fails.")
-	fs.DurationVar(&app.StuckDriverTimeout, "stuck-driver-timeout", 5*time.Minute, "How long a driver, a Connect server or a starting cluster's pod may be unable to start before the attempt fails. 0 waits for ever.")
-	fs.DurationVar(&o.Pods.SidecarGrace, "sidecar-grace-period", 10*time.Second, "How long the sidecars of a driver or an executor may outlive Spark before they are stopped.")
-	fs.DurationVar(&app.MaxRetryBackoff, "max-retry-backoff", 5*time.Minute, "Cap on the growing delay before a retry. An attempt that lasts twice as long resets the delay.")
-	fs.IntVar(&app.MaxTrackedExecutors, "max-tracked-executor-per-app", 5000, "Cap on the entries of status.executorState, live executors first.")
-	fs.Int64Var(&app.DefaultTimeToLiveSeconds, "default-time-to-live-seconds", 0, "Time to live of finished applications that set none. 0 keeps them.")
+	fs.DurationVar(&app.MissingDriverGrace, "driver-pod-creation-grace-period", 10*time.Second,
+		"How long after a launch the driver pod may be missing before the attempt fails.")
+	fs.DurationVar(&app.StuckDriverTimeout, "stuck-driver-timeout", 5*time.Minute,
+		"How long a driver, a Connect server or a starting cluster's pod may be unable to start before the attempt fails. "+
+			"0 waits for ever.")
+	fs.DurationVar(&o.Pods.SidecarGrace, "sidecar-grace-period", 10*time.Second,
+		"How long the sidecars of a driver or an executor may outlive Spark before they are stopped.")
+	fs.DurationVar(&app.MaxRetryBackoff, "max-retry-backoff", 5*time.Minute,
+		"Cap on the growing delay before a retry. An attempt that lasts twice as long resets the delay.")
+	fs.IntVar(&app.MaxTrackedExecutors, "max-tracked-executor-per-app", 5000,
+		"Cap on the entries of status.executorState, live executors first.")
+	fs.Int64Var(&app.DefaultTimeToLiveSeconds, "default-time-to-live-seconds", 0,
+		"Time to live of finished applications that set none. 0 keeps them.")
 
 	app.Spark.BindFlags(fs)
 }

@@ -35,7 +35,9 @@ func (s cachesSynced) check(*http.Request) error {
 // until they have synced it is abandoned and not stopped. It holds no lease by then.
 func start(ctx context.Context, mgr manager.Manager, syncTimeout time.Duration) error {
 	synced := make(cachesSynced)
-	if err := errors.Join(mgr.Add(synced), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", synced.check)); err != nil {
+	if err := errors.Join(
+		mgr.Add(synced), mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", synced.check),
+	); err != nil {
 		return err
 	}
 	stopped := make(chan error, 1)

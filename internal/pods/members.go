@@ -37,7 +37,8 @@ func members(ref children.Owner, candidates []corev1.Pod) []*corev1.Pod {
 		}
 	}
 	slices.SortFunc(found, func(a, b *corev1.Pod) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(len(a.Name), len(b.Name)),
+			cmp.Compare(a.Name, b.Name))
 	})
 	return found
 }
@@ -69,6 +70,7 @@ func (s *Set) Garbage() []*corev1.Pod {
 	}
 	return s.Where(func(pod *corev1.Pod) bool {
 		controller := metav1.GetControllerOfNoCopy(pod)
-		return !Deleted(pod) && controller != nil && (controller.UID == s.owner.UID || controller.Kind == "Pod" && !orphans.Has(controller.UID))
+		return !Deleted(pod) && controller != nil &&
+			(controller.UID == s.owner.UID || controller.Kind == "Pod" && !orphans.Has(controller.UID))
 	})
 }

@@ -38,7 +38,8 @@ func TestMembersTellAnOrphanFromACopy(t *testing.T) {
 			Name: c.name, UID: "pod-uid", Labels: labels.Merge(ref.Labels(), c.labels), Annotations: c.annotations,
 		}}}
 		if c.ownsExecutor {
-			candidates = append(candidates, corev1.Pod{ObjectMeta: metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{UID: "pod-uid"}}}})
+			candidates = append(candidates,
+				corev1.Pod{ObjectMeta: metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{UID: "pod-uid"}}}})
 		}
 		if got := len(members(ref, candidates)) == 1; got != c.want {
 			t.Errorf("%s: member is %t, want %t", c.name, got, c.want)

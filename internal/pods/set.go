@@ -140,7 +140,8 @@ func (s *Set) FreedQuota(pod *corev1.Pod) bool {
 		return false
 	}
 	s.report.Notify(corev1.EventTypeWarning, stoker.EventPodLost, string(pod.UID), fmt.Sprintf(
-		"Pod %s is still terminating on node %s, %s past its grace period, and no longer holds quota. If the node is gone, delete the Node or force-delete the pod.",
+		"Pod %s is still terminating on node %s, %s past its grace period, and no longer holds quota. "+
+			"If the node is gone, delete the Node or force-delete the pod.",
 		pod.Name, pod.Spec.NodeName, s.source.LostAfter))
 	return true
 }
@@ -180,7 +181,8 @@ func (s *Set) AllGone(ctx context.Context) (bool, error) {
 
 func (s *Set) lost(pod *corev1.Pod) bool {
 	// A grace period of centuries overflows in the API server, and can give a deletion timestamp in the past.
-	return Deleted(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) <= math.MaxInt32 && s.report.DueOrRequeue(pod.DeletionTimestamp.Add(s.source.LostAfter))
+	return Deleted(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) <= math.MaxInt32 &&
+		s.report.DueOrRequeue(pod.DeletionTimestamp.Add(s.source.LostAfter))
 }
 
 // confirmedThat reports whether something holds of the pods. A yes is confirmed by a live read.

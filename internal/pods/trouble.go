@@ -64,7 +64,8 @@ func (s *Set) mountTrouble(ctx context.Context, pod *corev1.Pod) (*Trouble, erro
 		return nil, nil
 	}
 	var found corev1.EventList
-	if err := s.client.List(ctx, &found, client.InNamespace(pod.Namespace), client.MatchingFields{SubjectIndex: string(pod.UID)}); err != nil {
+	if err := s.client.List(ctx, &found, client.InNamespace(pod.Namespace),
+		client.MatchingFields{SubjectIndex: string(pod.UID)}); err != nil {
 		return nil, fmt.Errorf("listing the events of pod %s: %w", pod.Name, err)
 	}
 	if found.Items = slices.DeleteFunc(found.Items, passing); len(found.Items) == 0 {
@@ -84,7 +85,8 @@ func (s *Set) mountTrouble(ctx context.Context, pod *corev1.Pod) (*Trouble, erro
 // Spark creates its first executors before their ConfigMap, and the kubelet may be slow to fill its caches.
 func passing(event corev1.Event) bool {
 	const lasting = 6 // The kubelet's sixth try comes after about 15 seconds.
-	return event.Count < lasting && (strings.Contains(event.Message, `"spark-conf-volume-exec"`) || strings.Contains(event.Message, "failed to sync"))
+	return event.Count < lasting &&
+		(strings.Contains(event.Message, `"spark-conf-volume-exec"`) || strings.Contains(event.Message, "failed to sync"))
 }
 
 // SubjectIndexValues computes SubjectIndex.

@@ -7,7 +7,8 @@ import (
 )
 
 func TestPassingMountFailures(t *testing.T) {
-	const sparksOwn = `MountVolume.SetUp failed for volume "spark-conf-volume-exec" : configmap "spark-exec-fe776ca2ac1e5c77-conf-map" not found`
+	const sparksOwn = `MountVolume.SetUp failed for volume "spark-conf-volume-exec" : ` +
+		`configmap "spark-exec-fe776ca2ac1e5c77-conf-map" not found`
 	for _, c := range []struct {
 		message string
 		count   int32

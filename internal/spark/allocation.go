@@ -56,7 +56,8 @@ func (r *resolver) resolveAllocation() {
 		case allocation.Dynamic || allocation.Floor == 0:
 			r.warn(path.Child("minInstances"), "is ignored, because the job has no fixed number of executors")
 		case least < 1 || least > allocation.Floor:
-			r.invalid(path.Child("minInstances"), strconv.Itoa(int(least)), "must be from 1 to the number of instances, %d", allocation.Floor)
+			r.invalid(path.Child("minInstances"), strconv.Itoa(int(least)), "must be from 1 to the number of instances, %d",
+				allocation.Floor)
 		default:
 			allocation.Floor = least
 		}
@@ -83,11 +84,13 @@ func (c *conf) setDynamicAllocation(spec *v1beta2.DynamicAllocation, path *field
 	c.setCount(dynamicPrefix+"minExecutors", spec.MinExecutors, path.Child("minExecutors"))
 	c.setCount(dynamicPrefix+"maxExecutors", spec.MaxExecutors, path.Child("maxExecutors"))
 	if spec.ShuffleTrackingEnabled != nil {
-		c.set(dynamicPrefix+"shuffleTracking.enabled", strconv.FormatBool(*spec.ShuffleTrackingEnabled), path.Child("shuffleTrackingEnabled"))
+		c.set(dynamicPrefix+"shuffleTracking.enabled", strconv.FormatBool(*spec.ShuffleTrackingEnabled),
+			path.Child("shuffleTrackingEnabled"))
 	}
 	c.setDefault(dynamicPrefix+"shuffleTracking.enabled", "true")
 	if spec.ShuffleTrackingTimeout != nil {
-		c.set(dynamicPrefix+"shuffleTracking.timeout", strconv.FormatInt(*spec.ShuffleTrackingTimeout, 10), path.Child("shuffleTrackingTimeout"))
+		c.set(dynamicPrefix+"shuffleTracking.timeout", strconv.FormatInt(*spec.ShuffleTrackingTimeout, 10),
+			path.Child("shuffleTrackingTimeout"))
 	}
 }
 

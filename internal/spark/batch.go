@@ -114,7 +114,8 @@ type taskGroup struct {
 func (r *resolver) declareTaskGroups(options *v1beta2.BatchSchedulerConfiguration) {
 	var groups []taskGroup
 	for _, role := range r.roles() {
-		if queue := text(options.Queue); queue != "" && r.check(batchOptionsPath.Child("queue"), queue, validation.IsValidLabelValue(queue)) {
+		if queue := text(options.Queue); queue != "" &&
+			r.check(batchOptionsPath.Child("queue"), queue, validation.IsValidLabelValue(queue)) {
 			r.setPodLabel(role, "queue", queue)
 		}
 		group := taskGroup{

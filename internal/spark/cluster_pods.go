@@ -90,7 +90,8 @@ func (c *clusterResolver) dropManagedDaemonFields(d *daemon) {
 		path  *field.Path
 		why   string
 	}{
-		{set.Replicas != nil, d.path.Child("replicas"), "there is one master, and spec.clusterTolerations.instanceConfig counts the workers"},
+		{set.Replicas != nil, d.path.Child("replicas"),
+			"there is one master, and spec.clusterTolerations.instanceConfig counts the workers"},
 		{set.Selector != nil, d.path.Child("selector"), "Stoker selects the pods of this cluster alone"},
 		{set.ServiceName != "", d.path.Child("serviceName"), "Stoker names its own Service"},
 		{set.Ordinals != nil, d.path.Child("ordinals"), "the first pods, counted from 0, get the reserved quota"},
@@ -141,7 +142,9 @@ func (c *clusterResolver) prepareDaemon(d *daemon, configMap string) {
 	spec.EnableServiceLinks = cmp.Or(spec.EnableServiceLinks, new(false))
 
 	for _, name := range sortedKeys(d.mountOrigins) {
-		claimed := slices.ContainsFunc(d.set.VolumeClaimTemplates, func(claim corev1.PersistentVolumeClaim) bool { return claim.Name == name })
+		claimed := slices.ContainsFunc(d.set.VolumeClaimTemplates, func(claim corev1.PersistentVolumeClaim) bool {
+			return claim.Name == name
+		})
 		if !claimed && volumeIndex(spec.Volumes, name) < 0 {
 			c.invalid(d.mountOrigins[name], name, "the %s has neither a volume nor a volume claim template with this name", d.name)
 		}

@@ -125,7 +125,9 @@ func TestClusterRESTIsShutUnlessConfigured(t *testing.T) {
 		plan := clusterPlan(t, `sparkConf: {`+conf+`}`)
 		equal(t, conf, plan.Properties["spark.master.rest.enabled"], fmt.Sprint(open))
 		equal(t, conf+": the Service",
-			slices.ContainsFunc(plan.Persistent[1].(*corev1.Service).Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == 6066 }), open)
+			slices.ContainsFunc(plan.Persistent[1].(*corev1.Service).Spec.Ports, func(p corev1.ServicePort) bool {
+				return p.Port == 6066
+			}), open)
 	}
 }
 
@@ -156,7 +158,8 @@ func TestClusterKeepsWhatUsersAdd(t *testing.T) {
 				{name: worker, volumeMounts: [{name: spark-local-dir-1, mountPath: /scratch}]}]}}}}`)
 	pod := plan.Worker.Spec.Template
 	equal(t, "warnings", plan.Warnings, nil)
-	equal(t, "images", []string{pod.Spec.Containers[0].Image, pod.Spec.Containers[1].Image}, []string{"registry/spark:4.1.2-scala", "proxy:1"})
+	equal(t, "images", []string{pod.Spec.Containers[0].Image, pod.Spec.Containers[1].Image},
+		[]string{"registry/spark:4.1.2-scala", "proxy:1"})
 	equal(t, "escalation", []*bool{pod.Spec.Containers[0].SecurityContext.AllowPrivilegeEscalation,
 		pod.Spec.Containers[1].SecurityContext.AllowPrivilegeEscalation}, []*bool{new(false), nil})
 	equal(t, "label", pod.Labels["team"], "a")

@@ -43,7 +43,8 @@ func (r *resolver) moveLocalDirToConf(role *role, mount corev1.VolumeMount, from
 	kind, options := confVolumeOptions(r.spec.Volumes[at].VolumeSource)
 	prefix := role.key("volumes.") + kind + "." + mount.Name + "."
 	claim := options["claimName"]
-	if kind == "" || len(r.conf.under(prefix)) == 0 && !strings.Contains(claim, onDemandClaim) && !strings.Contains(claim, executorIDClaim) {
+	if kind == "" ||
+		len(r.conf.under(prefix)) == 0 && !strings.Contains(claim, onDemandClaim) && !strings.Contains(claim, executorIDClaim) {
 		return false
 	}
 	for _, option := range sortedKeys(options) {
@@ -201,7 +202,8 @@ func (r *resolver) resolveClaim(role *role, volume confVolume, index int) string
 	}
 	// For executors the name is a placeholder: the driver names and creates each executor's claim.
 	if r.checkName(from, name) && create && role != r.executor {
-		labels := merged(r.labels(isReservedLabel, volume.metadata("label.")), map[string]string{stoker.ApplicationIDLabel: r.plan.ApplicationID})
+		labels := merged(r.labels(isReservedLabel, volume.metadata("label.")),
+			map[string]string{stoker.ApplicationIDLabel: r.plan.ApplicationID})
 		r.plan.before = append(r.plan.before, &corev1.PersistentVolumeClaim{
 			ObjectMeta: r.childMeta(name, labels, r.annotations(volume.metadata("annotation."))),
 			Spec: corev1.PersistentVolumeClaimSpec{

@@ -200,8 +200,9 @@ func (r *resolver) connectService(connect *v1alpha1.SparkConnect) (*corev1.Servi
 		r.check(path.Child("metadata", "name"), base.Name, validation.IsDNS1035Label(base.Name))
 	}
 	service := &corev1.Service{
-		ObjectMeta: r.userMeta(cmp.Or(base.Name, serviceName(connect.Name, "server")), path.Child("metadata"), base.Labels, base.Annotations),
-		Spec:       base.Spec,
+		ObjectMeta: r.userMeta(
+			cmp.Or(base.Name, serviceName(connect.Name, "server")), path.Child("metadata"), base.Labels, base.Annotations),
+		Spec: base.Spec,
 	}
 	delete(service.Labels, stoker.SubmissionIDLabel)
 	service.Spec.Selector = merged(base.Spec.Selector,

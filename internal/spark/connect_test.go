@@ -128,14 +128,16 @@ func TestConnectServerResources(t *testing.T) {
 			`{requests: {cpu: 250m, memory: 1Gi}, limits: {cpu: 1, memory: 1Gi}}`, "640m", nil,
 		},
 		"a large template stands": {
-			template(`{requests: {memory: 4Gi}, limits: {memory: 6Gi}}`), `{requests: {cpu: 1, memory: 4Gi}, limits: {memory: 6Gi}}`, "1024m", nil,
+			template(`{requests: {memory: 4Gi}, limits: {memory: 6Gi}}`),
+			`{requests: {cpu: 1, memory: 4Gi}, limits: {memory: 6Gi}}`, "1024m", nil,
 		},
 		"a CPU limit alone is the request": {
 			template(`{limits: {cpu: 500m}}`), `{requests: {cpu: 500m, memory: 1408Mi}, limits: {cpu: 500m, memory: 1408Mi}}`, "1024m", nil,
 		},
 		"a template too small for the heap is raised": {
 			`memory: 2g, ` + template(`{requests: {memory: 1Gi}, limits: {memory: 2Gi}}`),
-			`{requests: {cpu: 1, memory: 2432Mi}, limits: {memory: 2432Mi}}`, "2048m", []string{path + "requests[memory]", path + "limits[memory]"},
+			`{requests: {cpu: 1, memory: 2432Mi}, limits: {memory: 2432Mi}}`, "2048m",
+			[]string{path + "requests[memory]", path + "limits[memory]"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -183,7 +185,8 @@ func TestConnectService(t *testing.T) {
 		},
 		"Spark's port is moved": {
 			`sparkConf: {spark.connect.grpc.binding.port: "9000"}`,
-			"sql-server", `[{name: spark-connect-server, port: 9000, targetPort: 9000, protocol: TCP, appProtocol: grpc}, ` + ui + `]`, 9000,
+			"sql-server",
+			`[{name: spark-connect-server, port: 9000, targetPort: 9000, protocol: TCP, appProtocol: grpc}, ` + ui + `]`, 9000,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

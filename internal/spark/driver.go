@@ -52,7 +52,9 @@ func (r *resolver) resolveNetwork() driverPorts {
 		}
 		service.Spec.Ports = append(service.Spec.Ports, servicePort(port.name, port.number, port.number))
 		// Declaring a port only documents it, so keep the user's declaration if there is one.
-		if !slices.ContainsFunc(declared, func(p corev1.ContainerPort) bool { return p.Name == port.name || p.ContainerPort == port.number }) {
+		if !slices.ContainsFunc(declared, func(p corev1.ContainerPort) bool {
+			return p.Name == port.name || p.ContainerPort == port.number
+		}) {
 			r.addPort(r.driver, r.conf.origin(port.key),
 				corev1.ContainerPort{Name: port.name, ContainerPort: port.number, Protocol: corev1.ProtocolTCP})
 		}

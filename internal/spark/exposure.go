@@ -150,7 +150,8 @@ func (r *resolver) ingressURL(format string) (*url.URL, error) {
 	}
 	address, err := url.Parse(filled)
 	if err != nil || strings.Contains(filled, "{{") {
-		return nil, fmt.Errorf("must be a URL, in which only {{$appName}}, {{$appNamespace}} and {{$appId}} are replaced, but gives %q", filled)
+		return nil, fmt.Errorf(
+			"must be a URL, in which only {{$appName}}, {{$appNamespace}} and {{$appId}} are replaced, but gives %q", filled)
 	}
 	address.Host = strings.ToLower(address.Host)
 	if host := address.Hostname(); host != "" && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(host, "*."))) > 0 {

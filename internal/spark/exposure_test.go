@@ -19,7 +19,8 @@ func TestHeadlessService(t *testing.T) {
 	service := child[*corev1.Service](t, l, "-driver-svc")
 	equalYAML(t, "service", service.Spec, `{clusterIP: None, publishNotReadyAddresses: true, ipFamilies: [IPv6],
 		selector: {spark-role: driver, spark-app-selector: `+l.ApplicationID+`}, ports: [
-		{name: driver-rpc-port, port: 7078, targetPort: 7078, protocol: TCP}, {name: blockmanager, port: 9000, targetPort: 9000, protocol: TCP},
+		{name: driver-rpc-port, port: 7078, targetPort: 7078, protocol: TCP},
+		{name: blockmanager, port: 9000, targetPort: 9000, protocol: TCP},
 		{name: spark-connect, port: 15002, targetPort: 15002, protocol: TCP}]}`)
 	equal(t, "label", service.Labels["team"], "a")
 	l.hasProperties(t, map[string]string{"spark.driver.host": service.Name + ".jobs.svc", "spark.driver.blockManager.port": "9000"})

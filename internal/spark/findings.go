@@ -117,7 +117,8 @@ func (f *findings) report(spec any) (field.ErrorList, []Warning) {
 			warnings = append(warnings, Warning{Path: specPath.String(), Message: "further warnings are left out"})
 			break
 		}
-		warnings = append(warnings, Warning{truncate(warning.Path, maxPathLength), truncate(redactor.Text(warning.Message), maxMessageLength)})
+		warnings = append(warnings,
+			Warning{truncate(warning.Path, maxPathLength), truncate(redactor.Text(warning.Message), maxMessageLength)})
 	}
 	return errs, warnings
 }

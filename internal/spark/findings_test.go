@@ -88,10 +88,12 @@ func TestRefusals(t *testing.T) {
 		key(k8s+"executor.podNamePrefix", "a_b", "dashes"),
 		{confPatch("spark.memory.offHeap.enabled", "true"), "spec.sparkConf[spark.memory.offHeap.size]", "at least 1m"},
 		{confPatch("spark.driver.resource.gpu.amount", "1"), "spec.sparkConf[spark.driver.resource.gpu.vendor]", "Required"},
-		{confPatch(k8s+"driver.volumes.nfs.a.mount.path", "/a"), "spec.sparkConf[" + k8s + "driver.volumes.nfs.a.options.path]", "Required"},
+		{confPatch(k8s+"driver.volumes.nfs.a.mount.path", "/a"),
+			"spec.sparkConf[" + k8s + "driver.volumes.nfs.a.options.path]", "Required"},
 		key(localDirKey, strings.Repeat("/a,", 100_000), "at most 1000"),
 		{`executor: {env: [` + strings.Repeat("{name: A},", 1000+1) + `]}`, "spec.executor.env", "at most 1000"},
-		{`executor: {template: {spec: {volumes: [{name: a}, {name: a}]}}}`, "spec.executor.template.spec.volumes[1].name", "earlier volume"},
+		{`executor: {template: {spec: {volumes: [{name: a}, {name: a}]}}}`, "spec.executor.template.spec.volumes[1].name",
+			"earlier volume"},
 		{confPatch("spark.big", strings.Repeat("a", maxConfSize)), "spec.sparkConf", "ConfigMap"},
 	} {
 		t.Run(c.path, func(t *testing.T) {
@@ -174,7 +176,8 @@ func TestRedaction(t *testing.T) {
 	app := application(t, `
 		sparkConf: {spark.db.password: "hunter\"2", spark.db.url: "jdbc:pg://bob:in-url@db/x?user=bob&password=in-query",
 			spark.authenticate.secret.enabled: "true", spark.kubernetes.driver.secrets.certs: /certs},
-		arguments: [--partition-key=date, --api-key=in-argument], hadoopConf: {fs.s3a.access.key: AKIAEXAMPLE, fs.azure.account.key.x: azure-key},
+		arguments: [--partition-key=date, --api-key=in-argument],
+		hadoopConf: {fs.s3a.access.key: AKIAEXAMPLE, fs.azure.account.key.x: azure-key},
 		executor: {javaOptions: "-Dapi.token=in-option -Da=b", env: [{name: API_KEY, value: in-env}]}`)
 	equal(t, "text",
 		redact.New(&app.Spec).Text(

@@ -88,7 +88,8 @@ func (f *findings) labels(reserved func(string) bool, entries ...[]entry) map[st
 	for _, e := range slices.Concat(entries...) {
 		if reserved != nil && reserved(e.key) {
 			f.warn(e.from, "is ignored: this label is reserved")
-		} else if f.check(e.from, e.key, validation.IsQualifiedName(e.key)) && f.check(e.from, e.value, validation.IsValidLabelValue(e.value)) {
+		} else if f.check(e.from, e.key, validation.IsQualifiedName(e.key)) &&
+			f.check(e.from, e.value, validation.IsValidLabelValue(e.value)) {
 			labels[e.key] = e.value
 		}
 	}

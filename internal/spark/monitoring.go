@@ -60,7 +60,8 @@ func (r *resolver) resolveMonitoring() {
 
 	if len(files) > 0 {
 		if len(files[metricsPropertiesKey])+len(files[exporterConfigKey]) > maxConfSize {
-			r.refuse(path, "metricsProperties and prometheus.configuration must be at most %d bytes together, to fit in a ConfigMap", maxConfSize)
+			r.refuse(path,
+				"metricsProperties and prometheus.configuration must be at most %d bytes together, to fit in a ConfigMap", maxConfSize)
 		}
 		name := r.meta.Name + "-prom-conf"
 		r.plan.before = append(r.plan.before, &corev1.ConfigMap{ObjectMeta: r.childMeta(name, nil, nil), Data: files})

@@ -33,6 +33,7 @@ func (o *Options) BindFlags(fs *flag.FlagSet) {
 	fs.Func("ingress-annotations", "Annotations of the Ingresses, as a `JSON` object.", flags.JSON(&o.IngressAnnotations))
 	fs.BoolVar(&o.EnableDriverPDB, "enable-driver-pdb", false, "Honour spec.driverPodDisruptionBudget.")
 	fs.BoolVar(&o.EnableBatchScheduler, "enable-batch-scheduler", false, "Integrate with Volcano, YuniKorn and scheduler-plugins.")
-	fs.Func("kube-scheduler-names", "Comma-separated `names` of the schedulers that run scheduler-plugins.", flags.List(&o.KubeSchedulerNames))
+	fs.Func("kube-scheduler-names", "Comma-separated `names` of the schedulers that run scheduler-plugins.",
+		flags.List(&o.KubeSchedulerNames))
 	fs.StringVar(&o.DefaultBatchScheduler, "default-batch-scheduler", "", "Batch scheduler of applications that name none.")
 }

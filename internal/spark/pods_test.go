@@ -77,7 +77,8 @@ func TestFieldsApplyOverTheTemplate(t *testing.T) {
 		template: {spec: {priority: 5, tolerations: [{key: t}], nodeSelector: {a: template, b: template, c: template},
 			hostAliases: [{ip: 10.0.0.1, hostnames: [t]}],
 			securityContext: {fsGroup: 1},
-				containers: [{name: log, image: log}, {name: primary, workingDir: /w, env: [{name: A, value: template}, {name: P, value: /t},
+				containers: [{name: log, image: log},
+					{name: primary, workingDir: /w, env: [{name: A, value: template}, {name: P, value: /t},
 				{name: M, valueFrom: {resourceFieldRef: {containerName: primary, resource: limits.memory}}}]}]}},
 		env: [{name: A, value: field}, {name: P, value: "$(P):/f"}], envVars: {A: conf}, tolerations: [{key: f}], nodeSelector: {c: role},
 		hostAliases: [{ip: 10.0.0.1, hostnames: [f]}], podSecurityContext: {runAsNonRoot: true}, priorityClassName: high, hostNetwork: true,
@@ -94,7 +95,8 @@ func TestFieldsApplyOverTheTemplate(t *testing.T) {
 		equal(t, role, envValue(container, "P"), "/t:/f")
 		spec.Containers, spec.Volumes = nil, nil
 		equalYAML(t, role, spec, `{restartPolicy: Never, tolerations: [{key: t}, {key: f}], nodeSelector: {a: template, b: spec, c: role},
-			hostAliases: [{ip: 10.0.0.1, hostnames: [t, f]}], securityContext: {runAsNonRoot: true}, priorityClassName: high, hostNetwork: true,
+			hostAliases: [{ip: 10.0.0.1, hostnames: [t, f]}],
+			securityContext: {runAsNonRoot: true}, priorityClassName: high, hostNetwork: true,
 			dnsPolicy: ClusterFirstWithHostNet, schedulerName: role, terminationGracePeriodSeconds: 90}`)
 	}
 	// Spark puts its configuration over the executor template, so that must agree.
@@ -129,7 +131,8 @@ func TestPodLabels(t *testing.T) {
 	for role, pod := range l.pods() {
 		equal(t, role, pod.Labels, map[string]string{
 			"own": "template", "team": "app", "tier": "role", "id": l.ApplicationID, "app.kubernetes.io/instance-size": "kept",
-			stoker.RoleLabel: strings.Fields(role)[0], stoker.ApplicationIDLabel: l.ApplicationID, appNameLabel: "pi", versionLabel: "4.1.2",
+			stoker.RoleLabel: strings.Fields(role)[0], stoker.ApplicationIDLabel: l.ApplicationID,
+			appNameLabel: "pi", versionLabel: "4.1.2",
 			stoker.AppNameLabel: "pi", stoker.SubmissionIDLabel: l.SubmissionID, stoker.LaunchedLabel: "true",
 			stoker.OwnerKindLabel: "SparkApplication", stoker.OwnerNameLabel: "pi", stoker.OwnerUIDLabel: "6f1c",
 		})
@@ -223,7 +226,8 @@ func TestHadoopAndKerberosKeys(t *testing.T) {
 	l := launched(t, `sparkConf: {spark.kubernetes.hadoop.configMapName: site, spark.kubernetes.kerberos.krb5.configMapName: krb,
 		spark.kubernetes.kerberos.tokenSecret.name: tokens, spark.kubernetes.kerberos.tokenSecret.itemKey: hdfs}`)
 	equalYAML(t, "mounts", l.driver().VolumeMounts[2:5], `[{name: hadoop-properties, mountPath: /opt/hadoop/conf},
-		{name: krb5-file, mountPath: /etc/krb5.conf, subPath: krb5.conf}, {name: hadoop-secret, mountPath: /mnt/secrets/hadoop-credentials}]`)
+		{name: krb5-file, mountPath: /etc/krb5.conf, subPath: krb5.conf},
+		{name: hadoop-secret, mountPath: /mnt/secrets/hadoop-credentials}]`)
 	equal(t, envHadoopToken, envValue(l.driver(), envHadoopToken), "/mnt/secrets/hadoop-credentials/hdfs")
 	l.hasProperties(t, map[string]string{k8s + "executor.hadoopConfigMapName": "site"})
 }

@@ -21,7 +21,9 @@ func (f *findings) exposePort(spec *corev1.ServiceSpec, path *field.Path, name, 
 			port.Name = "port-" + strconv.Itoa(int(port.Port))
 		}
 	}
-	at := slices.IndexFunc(spec.Ports, func(p corev1.ServicePort) bool { return p.Name == name || p.TargetPort == intstr.FromInt32(target) })
+	at := slices.IndexFunc(spec.Ports, func(p corev1.ServicePort) bool {
+		return p.Name == name || p.TargetPort == intstr.FromInt32(target)
+	})
 	if at < 0 {
 		at = slices.IndexFunc(spec.Ports, func(p corev1.ServicePort) bool { return p.Port == target })
 	}
@@ -46,6 +48,8 @@ func addTCPProbes(container *corev1.Container, port int32) {
 		container.StartupProbe = &corev1.Probe{ProbeHandler: listens, PeriodSeconds: 2, FailureThreshold: 300}
 	}
 	if container.ReadinessProbe == nil {
-		container.ReadinessProbe = &corev1.Probe{ProbeHandler: *listens.DeepCopy(), PeriodSeconds: 5, TimeoutSeconds: 3, FailureThreshold: 6}
+		container.ReadinessProbe = &corev1.Probe{
+			ProbeHandler: *listens.DeepCopy(), PeriodSeconds: 5, TimeoutSeconds: 3, FailureThreshold: 6,
+		}
 	}
 }

@@ -142,7 +142,8 @@ func (r *resolver) warnIfInWorkDir(from *field.Path, uris ...string) {
 	workDir := path.Clean(cmp.Or(r.driver.container.WorkingDir, defaultWorkDir))
 	for _, uri := range uris {
 		if file, local := strings.CutPrefix(uri, "local:"); local && path.Dir(file) == workDir {
-			r.warn(from, "%s lies directly in the driver's working directory, where Spark deletes it while copying it onto itself; move it", uri)
+			r.warn(from,
+				"%s lies directly in the driver's working directory, where Spark deletes it while copying it onto itself; move it", uri)
 		}
 	}
 }

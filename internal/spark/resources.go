@@ -54,7 +54,8 @@ func (r *resolver) resolveCPU(role *role) {
 	r.conf.setIfGiven(limitKey, text(role.spec.CoreLimit), role.path.Child("coreLimit"))
 	r.conf.setDefault(coresKey, "1")
 	if strings.ContainsAny(r.conf.get(coresKey), ".m") {
-		r.invalid(r.conf.origin(coresKey), r.conf.get(coresKey), "must be a whole number; ask for part of a CPU with %s", role.hints.cpuRequest)
+		r.invalid(r.conf.origin(coresKey), r.conf.get(coresKey), "must be a whole number; ask for part of a CPU with %s",
+			role.hints.cpuRequest)
 		return
 	}
 
@@ -195,7 +196,8 @@ func (r *resolver) resolveGPUs(role *role) {
 			r.conf.set(prefix+name+".vendor", vendor, path.Child("name"))
 		case role == r.executor && len(r.conf.under(prefix)) == 0:
 			// Told of a device that it has no way to discover, an executor would exit.
-			r.warn(path, "gives the pod its devices, but Spark assigns them to tasks only if %sgpu.discoveryScript is set in spec.sparkConf", prefix)
+			r.warn(path,
+				"gives the pod its devices, but Spark assigns them to tasks only if %sgpu.discoveryScript is set in spec.sparkConf", prefix)
 		}
 	}
 	for _, key := range r.conf.under(prefix) {

@@ -23,8 +23,12 @@ func TestMemory(t *testing.T) {
 		"PySpark and off-heap memory": {python + `, executor: {memory: 2g}, sparkConf: {spark.executor.pyspark.memory: 300m,
 			spark.memory.offHeap.enabled: " TRUE ", spark.memory.offHeap.size: 200m}`, 1433, 3367},
 		"neither counts when unused": {`sparkConf: {spark.executor.pyspark.memory: 300m, spark.memory.offHeap.size: 200m}`, 1408, 1408},
-		"off-heap in bytes":          {`sparkConf: {spark.memory.offHeap.enabled: "true", spark.memory.offHeap.size: "104857600"}`, 1408, 1508},
-		"the field beats sparkConf":  {`driver: {memory: 2G}, sparkConf: {spark.driver.memory: 8g, spark.executor.memory: " 2 GB"}`, 2432, 2432},
+		"off-heap in bytes": {
+			`sparkConf: {spark.memory.offHeap.enabled: "true", spark.memory.offHeap.size: "104857600"}`, 1408, 1508,
+		},
+		"the field beats sparkConf": {
+			`driver: {memory: 2G}, sparkConf: {spark.driver.memory: 8g, spark.executor.memory: " 2 GB"}`, 2432, 2432,
+		},
 		"sparkConf beats the factor": {`memoryOverheadFactor: "0.5", sparkConf: {spark.kubernetes.memoryOverheadFactor: "1"}`, 2048, 2048},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -97,8 +101,11 @@ func TestAllocation(t *testing.T) {
 			instancesKey: "1", "spark.executor.maxNumFailures": "2147483647", k8s + "allocation.maxPendingPods": "33"}},
 		"static":       {`executor: {instances: 5}`, Allocation{5, 5, 5, false, false, 10, 0}, nil},
 		"by sparkConf": {`sparkConf: {spark.executor.instances: " 4"}`, Allocation{4, 4, 4, false, false, 8, 0}, nil},
-		"lower floor":  {`executor: {instances: 5, minInstances: 2}`, Allocation{2, 5, 5, false, false, 10, 0}, map[string]string{instancesKey: "5"}},
-		"dynamic": {`dynamicAllocation: {enabled: true, minExecutors: 2, initialExecutors: 3, maxExecutors: 9, shuffleTrackingTimeout: 60000}`,
+		"lower floor": {
+			`executor: {instances: 5, minInstances: 2}`, Allocation{2, 5, 5, false, false, 10, 0}, map[string]string{instancesKey: "5"},
+		},
+		"dynamic": {`dynamicAllocation: {enabled: true, minExecutors: 2, initialExecutors: 3, maxExecutors: 9,
+			shuffleTrackingTimeout: 60000}`,
 			Allocation{2, 3, 9, true, false, 18, 0}, map[string]string{
 				instancesKey: "-", dynamicPrefix + "shuffleTracking.enabled": "true", dynamicPrefix + "shuffleTracking.timeout": "60000"}},
 		"dynamic by sparkConf": {`sparkConf: {spark.dynamicAllocation.enabled: "True"}`,
@@ -109,7 +116,8 @@ func TestAllocation(t *testing.T) {
 			spark.streaming.dynamicAllocation.maxExecutors: "6"}`, Allocation{2, 2, 6, true, false, 12, 0}, nil},
 		"driver only": {`driver: {kubernetesMaster: "local[2]"}`, Allocation{}, map[string]string{"spark.executor.maxNumFailures": "-"}},
 		"the user's limits": {`sparkConf: {spark.executor.maxNumFailures: "7", spark.kubernetes.allocation.maxPendingPods: "2"}`,
-			Allocation{1, 1, 1, false, false, 0, 0}, map[string]string{"spark.executor.maxNumFailures": "7", k8s + "allocation.maxPendingPods": "2"}},
+			Allocation{1, 1, 1, false, false, 0, 0},
+			map[string]string{"spark.executor.maxNumFailures": "7", k8s + "allocation.maxPendingPods": "2"}},
 		"failures that expire": {`sparkConf: {spark.executor.failuresValidityInterval: 5MIN}`,
 			Allocation{1, 1, 1, false, false, 3, 5 * time.Minute}, nil},
 		"no overflow": {`executor: {instances: 2147483647, minInstances: 1}`,

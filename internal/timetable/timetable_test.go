@@ -29,23 +29,31 @@ func mustParse(t *testing.T, schedule, zone string) *Timetable {
 
 func TestNext(t *testing.T) {
 	for name, c := range map[string]struct{ schedule, zone, after, want string }{
-		"the zone field":       {"0 3 * * *", "Australia/Sydney", "2026-01-10T00:00:00Z", "2026-01-11T03:00:00+11:00"},
-		"a TZ prefix":          {"TZ=Australia/Sydney 0 3 * * *", "", "2026-01-10T00:00:00Z", "2026-01-11T03:00:00+11:00"},
-		"the prefix wins":      {" CRON_TZ=Asia/Kathmandu\t@daily ", "Nowhere", "2026-01-10T00:00:00Z", "2026-01-11T00:00:00+05:45"},
-		"strictly after":       {"@hourly", "UTC", "2026-01-10T05:00:00Z", "2026-01-10T06:00:00Z"},
-		"an interval":          {"@every 1m30s", "UTC", "2026-01-10T05:00:07.9Z", "2026-01-10T05:01:37Z 2026-01-10T05:03:07Z"},
-		"a leap day":           {"0 0 29 2 *", "Europe/Paris", "2026-01-01T00:00:00Z", "2028-02-29T00:00:00+01:00 2032-02-29T00:00:00+01:00"},
-		"a leap year's end":    {"0 12 * * *", "Europe/Paris", "2040-12-30T13:00:00Z", "2040-12-31T12:00:00+01:00 2041-01-01T12:00:00+01:00"},
-		"a skipped time":       {"30 2 * * *", "Europe/Paris", "2026-03-28T12:00:00Z", "2026-03-29T03:00:00+02:00 2026-03-30T02:30:00+02:00"},
-		"many skipped times":   {"0,30 2,3 * * *", "Europe/Paris", "2026-03-28T12:00:00Z", "2026-03-29T03:00:00+02:00 2026-03-29T03:30:00+02:00"},
+		"the zone field":  {"0 3 * * *", "Australia/Sydney", "2026-01-10T00:00:00Z", "2026-01-11T03:00:00+11:00"},
+		"a TZ prefix":     {"TZ=Australia/Sydney 0 3 * * *", "", "2026-01-10T00:00:00Z", "2026-01-11T03:00:00+11:00"},
+		"the prefix wins": {" CRON_TZ=Asia/Kathmandu\t@daily ", "Nowhere", "2026-01-10T00:00:00Z", "2026-01-11T00:00:00+05:45"},
+		"strictly after":  {"@hourly", "UTC", "2026-01-10T05:00:00Z", "2026-01-10T06:00:00Z"},
+		"an interval":     {"@every 1m30s", "UTC", "2026-01-10T05:00:07.9Z", "2026-01-10T05:01:37Z 2026-01-10T05:03:07Z"},
+		"a leap day": {"0 0 29 2 *", "Europe/Paris", "2026-01-01T00:00:00Z",
+			"2028-02-29T00:00:00+01:00 2032-02-29T00:00:00+01:00"},
+		"a leap year's end": {"0 12 * * *", "Europe/Paris", "2040-12-30T13:00:00Z",
+			"2040-12-31T12:00:00+01:00 2041-01-01T12:00:00+01:00"},
+		"a skipped time": {"30 2 * * *", "Europe/Paris", "2026-03-28T12:00:00Z",
+			"2026-03-29T03:00:00+02:00 2026-03-30T02:30:00+02:00"},
+		"many skipped times": {"0,30 2,3 * * *", "Europe/Paris", "2026-03-28T12:00:00Z",
+			"2026-03-29T03:00:00+02:00 2026-03-29T03:30:00+02:00"},
 		"just before the jump": {"30 2 * * *", "Europe/Paris", "2026-03-29T00:59:59Z", "2026-03-29T03:00:00+02:00"},
 		"after the gap":        {"30 3 * * *", "Europe/Paris", "2026-03-28T12:00:00Z", "2026-03-29T03:30:00+02:00"},
-		"a skipped midnight":   {"@daily", "America/Santiago", "2026-09-05T12:00:00Z", "2026-09-06T01:00:00-03:00 2026-09-07T00:00:00-03:00"},
-		"a half-hour jump":     {"15 2 * * *", "Australia/Lord_Howe", "2026-10-03T00:00:00Z", "2026-10-04T02:30:00+11:00 2026-10-05T02:15:00+11:00"},
-		"a repeated time":      {"30 2 * * *", "Europe/Paris", "2026-10-24T12:00:00Z", "2026-10-25T02:30:00+02:00 2026-10-26T02:30:00+01:00"},
-		"within the repeat":    {"30 2 * * *", "Europe/Paris", "2026-10-25T02:10:00+01:00", "2026-10-26T02:30:00+01:00"},
-		"after the repeat":     {"0 3 * * *", "Europe/Paris", "2026-10-24T12:00:00Z", "2026-10-25T03:00:00+01:00"},
-		"hourly in spring":     {"30 * * * *", "Europe/Paris", "2026-03-29T01:00:00+01:00", "2026-03-29T01:30:00+01:00 2026-03-29T03:30:00+02:00"},
+		"a skipped midnight": {"@daily", "America/Santiago", "2026-09-05T12:00:00Z",
+			"2026-09-06T01:00:00-03:00 2026-09-07T00:00:00-03:00"},
+		"a half-hour jump": {"15 2 * * *", "Australia/Lord_Howe", "2026-10-03T00:00:00Z",
+			"2026-10-04T02:30:00+11:00 2026-10-05T02:15:00+11:00"},
+		"a repeated time": {"30 2 * * *", "Europe/Paris", "2026-10-24T12:00:00Z",
+			"2026-10-25T02:30:00+02:00 2026-10-26T02:30:00+01:00"},
+		"within the repeat": {"30 2 * * *", "Europe/Paris", "2026-10-25T02:10:00+01:00", "2026-10-26T02:30:00+01:00"},
+		"after the repeat":  {"0 3 * * *", "Europe/Paris", "2026-10-24T12:00:00Z", "2026-10-25T03:00:00+01:00"},
+		"hourly in spring": {"30 * * * *", "Europe/Paris", "2026-03-29T01:00:00+01:00",
+			"2026-03-29T01:30:00+01:00 2026-03-29T03:30:00+02:00"},
 		"hourly in autumn": {"30 * * * *", "Europe/Paris", "2026-10-25T02:00:00+02:00",
 			"2026-10-25T02:30:00+02:00 2026-10-25T02:30:00+01:00 2026-10-25T03:30:00+01:00"},
 		"an interval in autumn": {"@every 24h", "Europe/Paris", "2026-10-24T12:00:00+02:00", "2026-10-25T11:00:00+01:00"},
@@ -65,7 +73,9 @@ func TestNext(t *testing.T) {
 }
 
 func TestADailyScheduleFiresOnceEveryDay(t *testing.T) {
-	for _, zone := range []string{"Europe/Paris", "America/New_York", "America/Santiago", "Australia/Lord_Howe", "Africa/Casablanca", "Europe/Dublin"} {
+	for _, zone := range []string{
+		"Europe/Paris", "America/New_York", "America/Santiago", "Australia/Lord_Howe", "Africa/Casablanca", "Europe/Dublin",
+	} {
 		for _, schedule := range []string{"0 0 * * *", "30 1 * * *", "0 2 * * *", "15 2 * * *", "0 3 * * *", "30 23 * * *"} {
 			table := mustParse(t, schedule, zone)
 			at := table.Next(instant(t, "2027-01-01T00:00:00Z"))

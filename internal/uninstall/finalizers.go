@@ -35,7 +35,8 @@ var (
 	finalizers = []held{
 		// The finalizer is Stoker's own, so a pod that lost its labels is released too.
 		{resource: pods, finalizer: stoker.OutcomeFinalizer},
-		{resource: kueue.SchemeGroupVersion.WithResource("workloads"), selector: stoker.OwnerKindLabel, finalizer: kueue.ResourceInUseFinalizerName},
+		{resource: kueue.SchemeGroupVersion.WithResource("workloads"), selector: stoker.OwnerKindLabel,
+			finalizer: kueue.ResourceInUseFinalizerName},
 	}
 )
 

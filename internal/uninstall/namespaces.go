@@ -54,7 +54,9 @@ func servedNamespaces(ctx context.Context, cfg *rest.Config, listed []string, se
 	return sets.List(found), errors.Join(errs...)
 }
 
-func each(ctx context.Context, c dynamic.Interface, kind schema.GroupVersionKind, selector string, visit func(*unstructured.Unstructured)) error {
+func each(
+	ctx context.Context, c dynamic.Interface, kind schema.GroupVersionKind, selector string, visit func(*unstructured.Unstructured),
+) error {
 	resource, _ := meta.UnsafeGuessKindToResource(kind)
 	err := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return c.Resource(resource).List(ctx, options)

@@ -27,7 +27,8 @@ type Options struct {
 // BindFlags registers the options.
 func (o *Options) BindFlags(fs *flag.FlagSet) {
 	fs.StringVar(&o.OperatorPods, "release-after-pods", "",
-		"With --release-finalizers, first wait up to a minute for the pods `namespace/selector` to stop, so that they add no finalizer afterwards.")
+		"With --release-finalizers, first wait up to a minute for the pods `namespace/selector` to stop, "+
+			"so that they add no finalizer afterwards.")
 }
 
 // Release waits for the operator to stop, then removes Stoker's finalizers in the namespaces that it served.

@@ -44,7 +44,8 @@ func backlog(ctx context.Context, t *target) error {
 		queued = total
 	}
 	idle, err := t.cost(ctx, func() error { time.Sleep(idleTime); return nil })
-	result(fmt.Sprintf("  in the next %s", idleTime), fmt.Sprintf("%.0f writes, %.0f reads, %.0f MiB resident", idle.writes, idle.reads, idle.residentMiB))
+	result(fmt.Sprintf("  in the next %s", idleTime),
+		fmt.Sprintf("%.0f writes, %.0f reads, %.0f MiB resident", idle.writes, idle.reads, idle.residentMiB))
 	t.profile(ctx, "heap")
 	t.profile(ctx, "allocs")
 	if err != nil || t.local == nil {
@@ -62,8 +63,9 @@ func (t *target) restart(ctx context.Context) error {
 	}
 	began := time.Now().Add(-launch)
 	used, err := t.usageAtRest(ctx)
-	result("  after a restart, with one launch", fmt.Sprintf("launched in %.1f s, at rest in %.0f s; %.0f writes, %.0f reads, %.0f MiB resident (at most %.0f)",
-		launch.Seconds(), time.Since(began).Seconds(), used.writes, used.reads, used.residentMiB, t.local.peakMiB()))
+	result("  after a restart, with one launch",
+		fmt.Sprintf("launched in %.1f s, at rest in %.0f s; %.0f writes, %.0f reads, %.0f MiB resident (at most %.0f)",
+			launch.Seconds(), time.Since(began).Seconds(), used.writes, used.reads, used.residentMiB, t.local.peakMiB()))
 	return err
 }
 
@@ -106,7 +108,8 @@ func (t *target) endDrivers(ctx context.Context, prefix string, count int) error
 	ended := sets.New[string]()
 	return until(ctx, func() (bool, error) {
 		var drivers corev1.PodList
-		if err := t.seen.List(ctx, &drivers, client.InNamespace(busy), client.MatchingLabels{stoker.RoleLabel: stoker.RoleDriver}, client.UnsafeDisableDeepCopy); err != nil {
+		if err := t.seen.List(ctx, &drivers, client.InNamespace(busy), client.MatchingLabels{stoker.RoleLabel: stoker.RoleDriver},
+			client.UnsafeDisableDeepCopy); err != nil {
 			return false, err
 		}
 		for i := range drivers.Items {

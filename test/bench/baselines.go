@@ -88,7 +88,8 @@ func (t *target) sparkSubmitRate(ctx context.Context) (float64, error) {
 			submit := exec.CommandContext(ctx, filepath.Join(home, "bin", "spark-submit"),
 				"--master=k8s://"+t.config.Host, "--deploy-mode=cluster", fmt.Sprint("--name=submit-", i), "--class=org.example.Pi",
 				"--conf=spark.kubernetes.namespace="+bare, "--conf=spark.kubernetes.container.image=spark:4.1.2",
-				"--conf=spark.kubernetes.scheduler.name="+scheduler, "--conf=spark.kubernetes.submission.waitAppCompletion=false", "local:///opt/jobs/pi.jar")
+				"--conf=spark.kubernetes.scheduler.name="+scheduler, "--conf=spark.kubernetes.submission.waitAppCompletion=false",
+				"local:///opt/jobs/pi.jar")
 			submit.Env = append(os.Environ(), "SPARK_HOME="+home, "KUBECONFIG="+kubeconfig, "SPARK_LOCAL_IP=127.0.0.1")
 			if out, err := submit.CombinedOutput(); err != nil {
 				return fmt.Errorf("spark-submit: %w\n%s", err, out)
@@ -118,7 +119,9 @@ func (t *target) writeSubmitterKubeconfig(ctx context.Context, path string) erro
 		return err
 	}
 	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"bench": {Server: t.config.Host, CertificateAuthority: t.config.CAFile, CertificateAuthorityData: t.config.CAData}},
+		Clusters: map[string]*clientcmdapi.Cluster{
+			"bench": {Server: t.config.Host, CertificateAuthority: t.config.CAFile, CertificateAuthorityData: t.config.CAData},
+		},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"bench": {Token: token.Status.Token}},
 		Contexts:       map[string]*clientcmdapi.Context{"bench": {Cluster: "bench", AuthInfo: "bench", Namespace: bare}},
 		CurrentContext: "bench",

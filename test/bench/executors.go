@@ -61,7 +61,8 @@ func executors(ctx context.Context, t *target) error {
 	used, err := t.usage(ctx)
 	result(fmt.Sprintf("%d live executors, %d in all", live, waves*size), fmt.Sprintf("%.0f s, %d status writes; the application is %d KiB",
 		time.Since(began).Seconds(), t.seen.writesTo(busy+"/"+app.Name)-writesBefore, len(stored)>>10))
-	result("  the operator in all", fmt.Sprintf("%.0f s of CPU, %.0f writes, %.0f reads, %.0f MiB resident", used.cpuSeconds, used.writes, used.reads, used.residentMiB))
+	result("  the operator in all", fmt.Sprintf("%.0f s of CPU, %.0f writes, %.0f reads, %.0f MiB resident",
+		used.cpuSeconds, used.writes, used.reads, used.residentMiB))
 	return err
 }
 

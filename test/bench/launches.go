@@ -46,9 +46,12 @@ func burst(ctx context.Context, t *target) error {
 		}
 		each, bareTook := float64(count), (before+after)/2
 		rate = each / took.Minutes()
-		result(fmt.Sprintf("%d launches by the bare client", count), fmt.Sprintf("%.1f s and %.1f s, %.0f a minute", before.Seconds(), after.Seconds(), each/bareTook.Minutes()))
-		result(fmt.Sprintf("%d launches by the operator", count), fmt.Sprintf("%.1f s, %.0f a minute, %.0f%% of the bare client's rate", took.Seconds(), rate, 100*bareTook.Seconds()/took.Seconds()))
-		result("  per launch", fmt.Sprintf("%.1f ms of CPU, %.1f writes, %.1f reads; %.0f MiB resident", 1000*used.cpuSeconds/each, used.writes/each, used.reads/each, used.residentMiB))
+		result(fmt.Sprintf("%d launches by the bare client", count),
+			fmt.Sprintf("%.1f s and %.1f s, %.0f a minute", before.Seconds(), after.Seconds(), each/bareTook.Minutes()))
+		result(fmt.Sprintf("%d launches by the operator", count), fmt.Sprintf("%.1f s, %.0f a minute, %.0f%% of the bare client's rate",
+			took.Seconds(), rate, 100*bareTook.Seconds()/took.Seconds()))
+		result("  per launch", fmt.Sprintf("%.1f ms of CPU, %.1f writes, %.1f reads; %.0f MiB resident",
+			1000*used.cpuSeconds/each, used.writes/each, used.reads/each, used.residentMiB))
 	}
 	submitRate, err := t.sparkSubmitRate(ctx)
 	if err == nil {
@@ -88,7 +91,9 @@ func latency(ctx context.Context, t *target) error {
 	}); err != nil {
 		return err
 	}
-	if err := paced(ctx, count, admissionInterval, func(i int) error { return t.Create(ctx, application(busy, fmt.Sprint("job-", i), queue)) }); err != nil {
+	if err := paced(ctx, count, admissionInterval, func(i int) error {
+		return t.Create(ctx, application(busy, fmt.Sprint("job-", i), queue))
+	}); err != nil {
 		return err
 	}
 	if err := t.compare(ctx, "Admission to driver pod", "job-", count, drivers.starts); err != nil {
@@ -118,12 +123,14 @@ func latency(ctx context.Context, t *target) error {
 }
 
 func (t *target) compare(ctx context.Context, measure, prefix string, count int, bareStarts map[string]time.Time) error {
-	if err := errors.Join(t.seen.await(ctx, released, busy+"/"+prefix, count), t.seen.await(ctx, released, bare+"/"+prefix, count)); err != nil {
+	if err := errors.Join(t.seen.await(ctx, released, busy+"/"+prefix, count),
+		t.seen.await(ctx, released, bare+"/"+prefix, count)); err != nil {
 		return err
 	}
 	ends := t.seen.reached(released, "")
 	baseline, measured := between(bareStarts, ends), between(t.seen.reached(admitted, busy+"/"+prefix), ends)
-	result(measure, fmt.Sprintf("%s; p99 is %.1f times the bare client's", measured, float64(measured.percentile(99))/float64(baseline.percentile(99))))
+	result(measure,
+		fmt.Sprintf("%s; p99 is %.1f times the bare client's", measured, float64(measured.percentile(99))/float64(baseline.percentile(99))))
 	result("  the same writes by the bare client", baseline.String())
 	return nil
 }

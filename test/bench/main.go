@@ -45,7 +45,8 @@ func main() {
 	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.StringVar(&s.operator, "operator", "bin/stoker", "the operator's binary, run on a new control plane for each scenario")
-	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "measure this cluster and the operator in it instead; it must serve "+busy+" and "+quiet+", but not "+bare)
+	flags.StringVar(&s.kubeconfig, "kubeconfig", "",
+		"measure this cluster and the operator in it instead; it must serve "+busy+" and "+quiet+", but not "+bare)
 	flags.StringVar(&s.metricsURL, "metrics-url", "", "that operator's metrics, for its CPU, memory and writes")
 	flags.StringVar(&s.profiles, "profiles", "", "a directory for the operator's CPU and heap profiles")
 	flags.Float64Var(&s.scale, "scale", 1, "multiplies every size")

@@ -61,7 +61,8 @@ func fairness(ctx context.Context, t *target) error {
 		}
 		accepted, waiting := time.Since(began), count-len(t.seen.reached(submitted, busy+"/"))
 		ended, err := t.seen.awaitLast(ctx, submitted, busy+"/", count)
-		result(fmt.Sprintf("One tenant submits %d", count), fmt.Sprintf("created in %.0f s, with %d still to launch; launched in %.0f s", accepted.Seconds(), waiting, ended.Sub(began).Seconds()))
+		result(fmt.Sprintf("One tenant submits %d", count), fmt.Sprintf("created in %.0f s, with %d still to launch; launched in %.0f s",
+			accepted.Seconds(), waiting, ended.Sub(began).Seconds()))
 		return err
 	})
 }

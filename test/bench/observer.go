@@ -87,7 +87,8 @@ func (o *observer) noteChange(before, now any) {
 }
 
 func whyPending(object any) string {
-	if workload, is := object.(*kueueapi.Workload); is && meta.IsStatusConditionFalse(workload.Status.Conditions, kueueapi.WorkloadQuotaReserved) {
+	if workload, is := object.(*kueueapi.Workload); is &&
+		meta.IsStatusConditionFalse(workload.Status.Conditions, kueueapi.WorkloadQuotaReserved) {
 		return meta.FindStatusCondition(workload.Status.Conditions, kueueapi.WorkloadQuotaReserved).Message
 	}
 	return ""
@@ -100,7 +101,8 @@ func (o *observer) note(object any) {
 		o.versions[object.Namespace+"/"+object.Name]++
 		o.mu.Unlock()
 		o.mark(milestone(object.Status.AppState.State), object.Namespace, object.Name)
-		if why := meta.FindStatusCondition(object.Status.Conditions, stoker.ConditionAdmitted); why != nil && strings.Contains(why.Message, "Kueue says") {
+		if why := meta.FindStatusCondition(object.Status.Conditions, stoker.ConditionAdmitted); why != nil &&
+			strings.Contains(why.Message, "Kueue says") {
 			o.mark(explained, object.Namespace, object.Name)
 		}
 	case *corev1.Pod:

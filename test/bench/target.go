@@ -154,6 +154,8 @@ func (t *target) createQueue(ctx context.Context, cpus int) error {
 	return errors.Join(
 		t.createOwn(ctx, clusterQueue(cpus)),
 		t.createOwn(ctx, &kueueapi.ResourceFlavor{ObjectMeta: metav1.ObjectMeta{Name: queue}}),
-		t.Create(ctx, &kueueapi.LocalQueue{ObjectMeta: metav1.ObjectMeta{Namespace: busy, Name: queue}, Spec: kueueapi.LocalQueueSpec{ClusterQueue: queue}}),
+		t.Create(ctx, &kueueapi.LocalQueue{
+			ObjectMeta: metav1.ObjectMeta{Namespace: busy, Name: queue}, Spec: kueueapi.LocalQueueSpec{ClusterQueue: queue},
+		}),
 	)
 }

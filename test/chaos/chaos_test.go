@@ -120,9 +120,12 @@ func (t *tenants) misreported(drivers map[types.UID]int) []string {
 			state, final = v1beta2.StateFailed, v1beta2.EventFailed
 		}
 		if app.Status.AppState.State != state || job.exits != job.fate.exits() {
-			wrong = append(wrong, fmt.Sprintf("%s is %s after %d exits, not %s after %d", app.Name, app.Status.Phase, job.exits, state, job.fate.exits()))
+			wrong = append(wrong,
+				fmt.Sprintf("%s is %s after %d exits, not %s after %d", app.Name, app.Status.Phase, job.exits, state, job.fate.exits()))
 		}
-		for reason, want := range map[string]int{v1beta2.EventAdded: 1, final: 1, v1beta2.EventSubmitted: drivers[app.UID], stoker.EventSuspendHeld: job.holds} {
+		for reason, want := range map[string]int{
+			v1beta2.EventAdded: 1, final: 1, v1beta2.EventSubmitted: drivers[app.UID], stoker.EventSuspendHeld: job.holds,
+		} {
 			if got := counts[string(app.UID)+reason]; got != want {
 				wrong = append(wrong, fmt.Sprintf("%s has %d %s events, not %d", app.Name, got, reason, want))
 			}

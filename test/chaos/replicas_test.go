@@ -32,7 +32,9 @@ type replicas struct {
 }
 
 func startReplicas(env *harness.Env) *replicas {
-	env.Operator.Grant(rbacv1.PolicyRule{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"}})
+	env.Operator.Grant(rbacv1.PolicyRule{
+		APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"},
+	})
 	r := &replicas{env: env}
 	r.tend()
 	return r
@@ -46,7 +48,8 @@ func (r *replicas) tend() {
 			Expect(err).NotTo(HaveOccurred())
 			address := fmt.Sprintf("127.0.0.1:%d", port)
 			r.all[i] = replica{metrics: "http://" + address + "/metrics", process: r.env.Operator.Spawn(
-				"--metrics-bind-address="+address, "--metrics-secure=false", "--leader-elect", "--leader-election-lock-namespace="+r.env.Namespace,
+				"--metrics-bind-address="+address, "--metrics-secure=false", "--leader-elect",
+				"--leader-election-lock-namespace="+r.env.Namespace,
 				"--leader-election-lease-duration=5s", "--leader-election-renew-deadline=4s", "--leader-election-retry-period=500ms")}
 		case r.calm || time.Now().Before(r.killAt) || !one.leads():
 		case r.killAt.IsZero():

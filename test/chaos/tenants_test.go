@@ -66,7 +66,9 @@ type tenants struct {
 
 func newTenants(env *harness.Env, total int) *tenants {
 	env.CreateQueue(harness.NewQueue(queue).Quota("40", "1Ti").Preempting())
-	return &tenants{env: env, total: total, urgent: env.CreatePriority("urgent", 100), jobs: map[string]*job{}, started: map[types.UID]time.Time{}}
+	return &tenants{
+		env: env, total: total, urgent: env.CreatePriority("urgent", 100), jobs: map[string]*job{}, started: map[types.UID]time.Time{},
+	}
 }
 
 func (t *tenants) list() []v1beta2.SparkApplication {
@@ -87,7 +89,8 @@ func (t *tenants) play() int {
 			job.suspended = false
 		}
 	}
-	for _, driver := range t.env.Pods(client.MatchingLabels{stoker.RoleLabel: stoker.RoleDriver}, client.MatchingFields{"status.phase": string(corev1.PodRunning)}) {
+	for _, driver := range t.env.Pods(client.MatchingLabels{stoker.RoleLabel: stoker.RoleDriver},
+		client.MatchingFields{"status.phase": string(corev1.PodRunning)}) {
 		if driver.DeletionTimestamp == nil {
 			t.drive(&driver)
 		}
@@ -121,7 +124,8 @@ func (t *tenants) app(name string) *v1beta2.SparkApplication {
 }
 
 func (t *tenants) suspend(name string, suspend bool) bool {
-	return t.env.Client.Patch(t.env.Ctx, t.app(name), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"suspend":%t}}`, suspend))) == nil
+	return t.env.Client.Patch(t.env.Ctx, t.app(name),
+		client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"suspend":%t}}`, suspend))) == nil
 }
 
 func (t *tenants) drive(driver *corev1.Pod) {
@@ -167,6 +171,8 @@ func (t *tenants) addExecutor(driver *corev1.Pod, id int) bool {
 	pod.Labels = labels.Merge(pod.Labels, labels.Set{stoker.RoleLabel: stoker.RoleExecutor})
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(driver, corev1.SchemeGroupVersion.WithKind("Pod"))}
 	pod.Spec.RestartPolicy, pod.Spec.Containers[0].Image = corev1.RestartPolicyNever, driver.Spec.Containers[0].Image
-	pod.Spec.Containers[0].Resources = corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}}
+	pod.Spec.Containers[0].Resources = corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")},
+	}
 	return client.IgnoreAlreadyExists(t.env.Client.Create(t.env.Ctx, pod)) == nil
 }

@@ -87,7 +87,8 @@ func (c *cluster) may(ctx context.Context, account string, p permission, namespa
 
 // admit tries a pod in the operator's namespace, which enforces the restricted level.
 func (c *cluster) admit(ctx context.Context, spec corev1.PodSpec) error {
-	return c.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: operatorNamespace, Name: "trial"}, Spec: spec}, client.DryRunAll)
+	return c.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: operatorNamespace, Name: "trial"}, Spec: spec},
+		client.DryRunAll)
 }
 
 // runPod starts the operator's binary as the pod would: with its arguments and its service account's token.
@@ -100,7 +101,9 @@ func (c *cluster) runPod(ctx context.Context, spec corev1.PodSpec, overrides ...
 	dir := GinkgoT().TempDir()
 	kubeconfig, log := filepath.Join(dir, "kubeconfig"), filepath.Join(dir, "log")
 	Expect(clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"c": {Server: c.plane.Config.Host, CertificateAuthorityData: c.plane.Config.CAData}},
+		Clusters: map[string]*clientcmdapi.Cluster{
+			"c": {Server: c.plane.Config.Host, CertificateAuthorityData: c.plane.Config.CAData},
+		},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"c": {Token: token.Status.Token}},
 		Contexts:       map[string]*clientcmdapi.Context{"c": {Cluster: "c", AuthInfo: "c"}},
 		CurrentContext: "c",

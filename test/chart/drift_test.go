@@ -67,7 +67,8 @@ func (p permission) onlyForSparkClusters() bool {
 
 func generatedPermissions() []permission {
 	GinkgoHelper()
-	return permissions(decode[rbacv1.ClusterRole](split(readFile(controlplane.RepoPath("config/rbac/role.yaml"))), "ClusterRole//stoker").Rules)
+	return permissions(decode[rbacv1.ClusterRole](split(readFile(controlplane.RepoPath("config/rbac/role.yaml"))),
+		"ClusterRole//stoker").Rules)
 }
 
 var _ = Describe("Kustomize and the chart", func() {

@@ -79,7 +79,9 @@ var _ = Describe("On an API server, the chart", Label("cluster"), Ordered, func(
 		for _, document := range m {
 			stream.WriteString("\n---\n" + string(document))
 		}
-		apply := []string{"apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f"}
+		apply := []string{
+			"apply", "--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f",
+		}
 		c.kubectl(append(apply, tempFile("everything.yaml", stream.String()))...)
 		c.kubectl(append(apply, tempFile("install.yaml", mustRun("kustomize", "build", controlplane.RepoPath("config/default"))))...)
 		Expect(c.admit(ctx, decode[appsv1.Deployment](m, "Deployment/stoker-system/stoker-controller").Spec.Template.Spec)).To(Succeed())
@@ -152,7 +154,8 @@ var _ = Describe("On an API server, the chart", Label("cluster"), Ordered, func(
 			Consistently(hook.Exited, time.Second).Should(BeFalse(), "the hook must wait for the operator's pod")
 			Expect(c.Delete(ctx, pod)).To(Succeed())
 		})
-		Expect(c.kubectl("get", "workload", "foreign", "-n", served, "-o", "jsonpath={.metadata.finalizers[*]}")).To(Equal(kueue.ResourceInUseFinalizerName))
+		Expect(c.kubectl("get", "workload", "foreign", "-n", served, "-o", "jsonpath={.metadata.finalizers[*]}")).
+			To(Equal(kueue.ResourceInUseFinalizerName))
 		Expect(finalizers(c, served)).To(ConsistOf(otherFinalizer, kueue.ResourceInUseFinalizerName))
 		if mode == "all" {
 			Expect(finalizers(c, other)).To(BeEmpty())
@@ -160,10 +163,12 @@ var _ = Describe("On an API server, the chart", Label("cluster"), Ordered, func(
 			Expect(finalizers(c, other)).To(ConsistOf(stoker.OutcomeFinalizer))
 		}
 		Expect(strings.Fields(c.kubectl("get", "sparkapplications", "-n", served, "-o", "name"))).To(HaveLen(2))
-		Expect(c.kubectl("get", "deployments,jobs,services,serviceaccounts,poddisruptionbudgets,roles,rolebindings,clusterroles,clusterrolebindings",
+		Expect(c.kubectl("get",
+			"deployments,jobs,services,serviceaccounts,poddisruptionbudgets,roles,rolebindings,clusterroles,clusterrolebindings",
 			"-A", "-l", "app.kubernetes.io/instance=stoker", "-o", "name")).To(BeEmpty())
 	},
-		Entry("for a list of namespaces, with the CRDs that an earlier release kept", "list", "{crds: {sparkCluster: true}, spark: {jobNamespaces: [list-served]}}"),
+		Entry("for a list of namespaces, with the CRDs that an earlier release kept", "list",
+			"{crds: {sparkCluster: true}, spark: {jobNamespaces: [list-served]}}"),
 		Entry("for a selector", "selector", "{crds: {install: false}, spark: {jobNamespaces: [], jobNamespaceSelector: spark=selector}}"),
 		Entry("for all namespaces", "all", `{crds: {install: false}, spark: {jobNamespaces: [""]}}`),
 	)
@@ -214,7 +219,9 @@ var plainPod = corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Imag
 
 func addHeldPod(ctx context.Context, c *cluster, namespace string, finalizers ...string) {
 	GinkgoHelper()
-	Expect(c.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "held", Finalizers: finalizers}, Spec: plainPod})).To(Succeed())
+	Expect(c.Create(ctx, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "held", Finalizers: finalizers}, Spec: plainPod,
+	})).To(Succeed())
 }
 
 func addForeignWorkload(ctx context.Context, c *cluster, namespace string) {

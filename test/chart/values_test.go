@@ -66,7 +66,8 @@ var _ = Describe("The chart's values", func() {
 			"--event-refresh-interval=0", "--default-time-to-live-seconds=2592000", "--require-queue=true",
 			"--ingress-url-format={{$appName}}.example.com", `--ingress-tls=[{"hosts":["*.example.com"],"secretName":"wildcard"}]`,
 			`--ingress-annotations={"a":"b: c"}`, "--kube-scheduler-names=one,two", "--default-batch-scheduler=volcano",
-			"--pprof-bind-address=127.0.0.1:6060", "--metrics-prefix=my-", "--metrics-cert-dir=/etc/stoker/metrics", "--cache-sync-timeout=5m",
+			"--pprof-bind-address=127.0.0.1:6060", "--metrics-prefix=my-", "--metrics-cert-dir=/etc/stoker/metrics",
+			"--cache-sync-timeout=5m",
 		))
 		Expect(m.controller().Image).To(Equal("example.com/data/stoker:v9@sha256:" + strings.Repeat("0", 64)))
 		Expect(m).To(HaveKey("ServiceAccount/123/spark-operator-spark"))

@@ -50,16 +50,25 @@ func TestHealthFromSharedStatus(t *testing.T) {
 	stale := progress(stoker.PhaseRunning, stoker.ReasonRunning, stoker.ConditionReady)
 	stale.ObservedGeneration = 1
 	cases := map[string]testCase{
-		"no status":                {nil, unseen},
-		"another operator's":       {&stoker.Progress{}, unseen},
-		"an earlier spec's":        {stale, unseen},
-		"no conditions":            {&stoker.Progress{ObservedGeneration: 2}, Health{Progressing, ""}},
-		"running":                  {progress(stoker.PhaseRunning, stoker.ReasonRunning, stoker.ConditionReady), Health{Healthy, "Running: says Ready"}},
-		"completed":                {progress(string(v1beta2.StateCompleted), stoker.ReasonSucceeded, stoker.ConditionComplete), Health{Healthy, "Succeeded: says Complete"}},
-		"failed":                   {progress(stoker.PhaseFailed, stoker.ReasonInvalidSpec, stoker.ConditionFailed), Health{Degraded, "InvalidSpec: says Failed"}},
-		"suspending":               {progress(stoker.PhaseSuspending, stoker.ReasonSuspending), Health{Progressing, "Suspending: says Ready"}},
-		"suspended":                {progress(stoker.PhaseSuspended, stoker.ReasonSuspended, stoker.ConditionSuspended), Health{Suspended, "Suspended: says Suspended"}},
-		"running with no executor": {progress(stoker.PhaseRunning, stoker.ReasonExecutorCannotStart, stoker.ConditionReady), Health{Degraded, "ExecutorCannotStart: says Ready"}},
+		"no status":          {nil, unseen},
+		"another operator's": {&stoker.Progress{}, unseen},
+		"an earlier spec's":  {stale, unseen},
+		"no conditions":      {&stoker.Progress{ObservedGeneration: 2}, Health{Progressing, ""}},
+		"running": {
+			progress(stoker.PhaseRunning, stoker.ReasonRunning, stoker.ConditionReady), Health{Healthy, "Running: says Ready"},
+		},
+		"completed": {progress(string(v1beta2.StateCompleted), stoker.ReasonSucceeded, stoker.ConditionComplete),
+			Health{Healthy, "Succeeded: says Complete"}},
+		"failed": {
+			progress(stoker.PhaseFailed, stoker.ReasonInvalidSpec, stoker.ConditionFailed), Health{Degraded, "InvalidSpec: says Failed"},
+		},
+		"suspending": {
+			progress(stoker.PhaseSuspending, stoker.ReasonSuspending), Health{Progressing, "Suspending: says Ready"},
+		},
+		"suspended": {progress(stoker.PhaseSuspended, stoker.ReasonSuspended, stoker.ConditionSuspended),
+			Health{Suspended, "Suspended: says Suspended"}},
+		"running with no executor": {progress(stoker.PhaseRunning, stoker.ReasonExecutorCannotStart, stoker.ConditionReady),
+			Health{Degraded, "ExecutorCannotStart: says Ready"}},
 	}
 	for _, phase := range []string{stoker.PhaseDegraded, string(v1beta2.StateFailing), string(v1beta2.StateSubmissionFailed)} {
 		cases[phase] = testCase{progress(phase, "Any"), Health{Degraded, "Any: says Ready"}}
@@ -72,7 +81,8 @@ func TestHealthFromSharedStatus(t *testing.T) {
 		Suspended: {stoker.ReasonDeactivated},
 		Degraded: {
 			stoker.ReasonQueueRequired, stoker.ReasonKueueNotInstalled, stoker.ReasonLocalQueueNotFound, stoker.ReasonPriorityClassNotFound,
-			stoker.ReasonRequestNeverFits, stoker.ReasonKueueIntegrationEnabled, stoker.ReasonPodsGatedTwice, stoker.ReasonInvalidKueueLabel,
+			stoker.ReasonRequestNeverFits, stoker.ReasonKueueIntegrationEnabled, stoker.ReasonPodsGatedTwice,
+			stoker.ReasonInvalidKueueLabel,
 			stoker.ReasonExecutorsWaitingForQuota, stoker.ReasonNoExecutors, stoker.ReasonPodDeletionRefused,
 			stoker.ReasonWorkloadRefused, stoker.ReasonRetryBackoff, "ImagePullBackOff", "CreateContainerConfigError", "FailedMount",
 		},
@@ -108,12 +118,16 @@ func TestHealthOfASchedule(t *testing.T) {
 		spec, status string
 		want         Health
 	}{
-		{`{}`, `{observedGeneration: 1, scheduleState: FailedValidation}`, Health{Progressing, "Waiting for Stoker to act on the latest spec"}},
-		{`{}`, `{observedGeneration: 2, scheduleState: Scheduled, nextRun: "2030-01-01T00:00:00Z"}`, Health{Healthy, "The next run is at 2030-01-01T00:00:00Z"}},
+		{`{}`, `{observedGeneration: 1, scheduleState: FailedValidation}`,
+			Health{Progressing, "Waiting for Stoker to act on the latest spec"}},
+		{`{}`, `{observedGeneration: 2, scheduleState: Scheduled, nextRun: "2030-01-01T00:00:00Z"}`,
+			Health{Healthy, "The next run is at 2030-01-01T00:00:00Z"}},
 		{`{suspend: false}`, `{observedGeneration: 2, scheduleState: Scheduled, pastFailedRunNames: [a]}`, Health{Healthy, ""}},
-		{`{suspend: true}`, `{observedGeneration: 2, conditions: [{type: Ready, status: "False"}]}`, Health{Suspended, "The schedule starts no runs"}},
+		{`{suspend: true}`, `{observedGeneration: 2, conditions: [{type: Ready, status: "False"}]}`,
+			Health{Suspended, "The schedule starts no runs"}},
 		{`{}`, `{observedGeneration: 2, scheduleState: FailedValidation, reason: bad zone}`, Health{Degraded, "bad zone"}},
-		{`{}`, `{observedGeneration: 2, conditions: [{type: Ready, status: "False", reason: Refused, message: why}]}`, Health{Degraded, "Refused: why"}},
+		{`{}`, `{observedGeneration: 2, conditions: [{type: Ready, status: "False", reason: Refused, message: why}]}`,
+			Health{Degraded, "Refused: why"}},
 	} {
 		if got := assess(t, toJSON(t, head+"spec: "+c.spec+"\nstatus: "+c.status)); got != c.want {
 			t.Errorf("spec %s, status %s: got %+v, want %+v", c.spec, c.status, got, c.want)

@@ -61,7 +61,8 @@ func TestThePodOverrulesTheState(t *testing.T) {
 		{"COMPLETED", `status: {phase: Succeeded}`, AirflowSucceeds, FlyteSuccess},
 		{"COMPLETED", `status: {phase: Running, ` + exited + `}`, AirflowFollows, FlyteSuccess},
 		{"COMPLETED", `status: {phase: Failed, ` + exited + `}`, AirflowFailsWithPod, FlyteFailure},
-		{"COMPLETED", `{spec: {containers: [{name: istio-proxy}]}, status: {phase: Failed, ` + exited + `}}`, AirflowSucceeds, FlyteFailure},
+		{"COMPLETED", `{spec: {containers: [{name: istio-proxy}]}, status: {phase: Failed, ` + exited + `}}`,
+			AirflowSucceeds, FlyteFailure},
 		{"SUBMITTED", `status: {phase: Failed}`, AirflowWaits, FlyteFailure},
 		{"SUBMITTED", `status: {phase: Pending, ` + pulling + `}`, AirflowFails, FlyteInitializing},
 	} {
@@ -108,7 +109,8 @@ func TestArgoCDStockCountsExecutors(t *testing.T) {
 		{`{executor: {}, dynamicAllocation: {enabled: true, maxExecutors: 1}}`, two, Progressing},
 		{`{executor: {}, sparkConf: {spark.dynamicAllocation.enabled: "true"}}`, none, Healthy},
 		{`{executor: {}, sparkConf: {spark.dynamicAllocation.enabled: "True"}}`, none, Progressing},
-		{`{executor: {}, sparkConf: {spark.streaming.dynamicAllocation.enabled: "true", spark.streaming.dynamicAllocation.minExecutors: "2"}}`, one, Progressing},
+		{`{executor: {}, sparkConf: {spark.streaming.dynamicAllocation.enabled: "true",
+			spark.streaming.dynamicAllocation.minExecutors: "2"}}`, one, Progressing},
 	} {
 		app := parse(t, "{spec: "+c.spec+", status: {applicationState: {state: RUNNING}, executorState: "+c.executors+"}}")
 		if got := ArgoCDStock(app); got != c.want {

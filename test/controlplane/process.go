@@ -37,7 +37,8 @@ func tetheredScript(dir, binary string) (string, error) {
 	}
 	path := filepath.Join(dir, filepath.Base(binary))
 	// envtest asks for --help outside a process group of its own.
-	script := fmt.Sprintf("#!/bin/sh\nif [ \"$1\" != --help ]; then\nprintf '%%s\\n' \"$@\" >\"$0.args\"\n%s\nfi\n%s exec %q \"$@\"\n", line, lazyCollector, binary)
+	script := fmt.Sprintf("#!/bin/sh\nif [ \"$1\" != --help ]; then\nprintf '%%s\\n' \"$@\" >\"$0.args\"\n%s\nfi\n%s exec %q \"$@\"\n",
+		line, lazyCollector, binary)
 	if err := os.WriteFile(path, []byte(script), 0o700); err != nil {
 		return "", fmt.Errorf("wrapping %s: %w", binary, err)
 	}

@@ -38,11 +38,16 @@ func (p *Plane) StartReplica(ctx context.Context) (*Replica, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the API server's flags: %w", err)
 	}
-	args := slices.DeleteFunc(strings.Split(strings.TrimSpace(string(recorded)), "\n"), func(arg string) bool { return strings.HasPrefix(arg, "--secure-port") })
+	args := slices.DeleteFunc(strings.Split(strings.TrimSpace(string(recorded)), "\n"), func(arg string) bool {
+		return strings.HasPrefix(arg, "--secure-port")
+	})
 	args = append(args, "--secure-port="+strconv.Itoa(port))
-	r := &Replica{Config: rest.CopyConfig(p.Config), Kubeconfig: filepath.Join(p.Dir, "replica.kubeconfig"), start: func() (*Process, error) {
-		return StartProcess(filepath.Join(p.Dir, "replica.log"), nil, filepath.Join(p.assets, "kube-apiserver"), args...)
-	}}
+	r := &Replica{
+		Config: rest.CopyConfig(p.Config), Kubeconfig: filepath.Join(p.Dir, "replica.kubeconfig"),
+		start: func() (*Process, error) {
+			return StartProcess(filepath.Join(p.Dir, "replica.log"), nil, filepath.Join(p.assets, "kube-apiserver"), args...)
+		},
+	}
 	r.Config.Host = "https://" + net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
 
 	kubeconfig, err := clientcmd.LoadFromFile(p.Kubeconfig)

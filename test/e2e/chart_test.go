@@ -35,7 +35,8 @@ var _ = Describe("The Helm release", Label("chart"), Serial, func() {
 		t.create(ctx, running)
 		t.awaitWork(ctx, running)
 		t.create(ctx, waiting)
-		Eventually(ctx, t.events(waiting, stoker.EventAdmissionPending)).Should(ConsistOf(HaveField("Message", ContainSubstring("insufficient"))))
+		Eventually(ctx, t.events(waiting, stoker.EventAdmissionPending)).
+			Should(ConsistOf(HaveField("Message", ContainSubstring("insufficient"))))
 		eventsBefore := t.eventCounts(ctx, running, waiting)
 
 		By("replacing both replicas in an upgrade")

@@ -159,7 +159,9 @@ func podRequests(pod *corev1.Pod) corev1.ResourceList {
 }
 
 func equalResources(cpu, memory string) OmegaMatcher {
-	return BeComparableTo(corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)})
+	return BeComparableTo(corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory),
+	})
 }
 
 // serveFiles builds report.jar, serves it and the rest of testdata inside the cluster, and returns their URL.

@@ -28,14 +28,17 @@ var _ = Describe("A job with dynamic allocation", Label("elastic"), func() {
 		t := newTenant(ctx, quota)
 		app := heldApp("elastic")
 		app.Spec.Executor.Instances = nil
-		app.Spec.DynamicAllocation = &v1beta2.DynamicAllocation{Enabled: true, MinExecutors: new(int32(1)), MaxExecutors: new(int32(maxExecutors))}
+		app.Spec.DynamicAllocation = &v1beta2.DynamicAllocation{
+			Enabled: true, MinExecutors: new(int32(1)), MaxExecutors: new(int32(maxExecutors)),
+		}
 		// The pod outlives its Spark container, so its quota must be held for longer, and Spark may see an exit code.
 		app.Spec.Executor.Sidecars = []corev1.Container{sidecar("trap 'sleep 3; exit' TERM; sleep infinity & wait")}
 
 		awaitExecutors := func(burst int) {
 			GinkgoHelper()
 			Eventually(ctx, t.status(app)).Should(HaveField("Kueue.Grants", HaveValue(And(
-				HaveField("Floor", BeEquivalentTo(1)), HaveField("Burst", BeEquivalentTo(burst)), HaveField("Waiting", BeNumerically(">", 0))))))
+				HaveField("Floor", BeEquivalentTo(1)), HaveField("Burst", BeEquivalentTo(burst)),
+				HaveField("Waiting", BeNumerically(">", 0))))))
 			Eventually(ctx, t.workingExecutors(app)).Should(HaveLen(1 + burst))
 		}
 

@@ -28,7 +28,9 @@ func clientPod(name string, command ...string) *corev1.Pod {
 		Volumes:       []corev1.Volume{jobsVolume()},
 		Containers: []corev1.Container{{
 			Name: "client", Image: spark41, Args: command, VolumeMounts: smallPod().VolumeMounts,
-			Env: []corev1.EnvVar{{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}},
+			Env: []corev1.EnvVar{
+				{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}},
+			},
 		}},
 	}}
 }
@@ -95,7 +97,8 @@ spec:
 		query := func(name string) {
 			GinkgoHelper()
 			Eventually(ctx, reread(connect)).Should(HaveField("Status.State", v1alpha1.StateReady))
-			pod := clientPod(name, "env", "SPARK_CONNECT_BEELINE=1", "/opt/spark/bin/beeline", "-u", "jdbc:sc://"+connect.Status.Server.ServiceName+":15002",
+			pod := clientPod(name, "env", "SPARK_CONNECT_BEELINE=1", "/opt/spark/bin/beeline",
+				"-u", "jdbc:sc://"+connect.Status.Server.ServiceName+":15002",
 				"--silent=true", "--outputformat=tsv2", "-e", "SELECT sum(id * id) FROM range(1, 1001)", "-e", "SET spark.e2e.text")
 			t.create(ctx, pod)
 			Expect(t.awaitOutput(ctx, pod)).To(And(ContainSubstring(sumOfSquares), ContainSubstring("$(echo shell) 'a b'")))
@@ -138,11 +141,13 @@ spec:
 		Eventually(ctx, t.events(cluster, stoker.EventReady)).Should(HaveLen(2))
 
 		job := clientPod("job", "/opt/spark/bin/spark-submit", "--master", cluster.Status.MasterURL, "--executor-memory", "512m",
-			"--conf", "spark.driver.host=$(POD_IP)", "--conf", "spark.ui.enabled=false", "--py-files", "/jobs/squares.py", "/jobs/report.py")
+			"--conf", "spark.driver.host=$(POD_IP)", "--conf", "spark.ui.enabled=false",
+			"--py-files", "/jobs/squares.py", "/jobs/report.py")
 		job.Labels = map[string]string{apachev1.NameLabel: cluster.Name}
 		t.create(ctx, job)
 		Expect(t.awaitOutput(ctx, job)).To(ContainSubstring("REPORT answer " + base64.StdEncoding.EncodeToString([]byte(sumOfSquares))))
-		Expect(t.history.pods(cluster, apachev1.RoleWorker)).To(ConsistOf(HaveField("Status.ContainerStatuses", ConsistOf(HaveField("RestartCount", BeZero())))))
+		Expect(t.history.pods(cluster, apachev1.RoleWorker)).
+			To(ConsistOf(HaveField("Status.ContainerStatuses", ConsistOf(HaveField("RestartCount", BeZero())))))
 
 		t.patch(ctx, cluster, suspend)
 		Eventually(ctx, t.events(cluster, stoker.EventSuspendHeld)).Should(HaveLen(1))

@@ -62,7 +62,8 @@ func (b balance) count(object client.Object) {
 		}
 	case *kueue.Workload:
 		conditions := object.Status.Conditions
-		if meta.IsStatusConditionTrue(conditions, kueue.WorkloadAdmitted) && !meta.IsStatusConditionTrue(conditions, kueue.WorkloadFinished) {
+		if meta.IsStatusConditionTrue(conditions, kueue.WorkloadAdmitted) &&
+			!meta.IsStatusConditionTrue(conditions, kueue.WorkloadFinished) {
 			for _, assignment := range object.Status.Admission.PodSetAssignments {
 				addResources(b.admitted, assignment.ResourceUsage)
 			}

@@ -112,7 +112,8 @@ func (b *AppBuilder) Retries(n int32, intervalSeconds int64) *AppBuilder {
 // SubmissionRetries sets the restart policy OnFailure, for failed submissions.
 func (b *AppBuilder) SubmissionRetries(n int32, intervalSeconds int64) *AppBuilder {
 	policy := &b.app.Spec.RestartPolicy
-	policy.Type, policy.OnSubmissionFailureRetries, policy.OnSubmissionFailureRetryInterval = v1beta2.RestartPolicyOnFailure, &n, &intervalSeconds
+	policy.Type = v1beta2.RestartPolicyOnFailure
+	policy.OnSubmissionFailureRetries, policy.OnSubmissionFailureRetryInterval = &n, &intervalSeconds
 	return b
 }
 

@@ -80,7 +80,8 @@ func configMapSources(pod *corev1.Pod, volumeName string) []corev1.ConfigMapProj
 	var sources []corev1.ConfigMapProjection
 	for _, volume := range pod.Spec.Volumes {
 		if volume.Name == volumeName && volume.ConfigMap != nil {
-			sources = append(sources, corev1.ConfigMapProjection{LocalObjectReference: volume.ConfigMap.LocalObjectReference, Items: volume.ConfigMap.Items})
+			sources = append(sources,
+				corev1.ConfigMapProjection{LocalObjectReference: volume.ConfigMap.LocalObjectReference, Items: volume.ConfigMap.Items})
 		}
 		if volume.Name == volumeName && volume.Projected != nil {
 			for _, source := range volume.Projected.Sources {
@@ -141,7 +142,9 @@ func (d *Driver) NextExecutor() *corev1.Pod {
 	// Spark takes its container out of the template, and puts it back last.
 	container := corev1.Container{Name: "spark-kubernetes-executor"}
 	if len(spec.Containers) > 0 {
-		i := max(0, slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == d.k8s("executor.podTemplateContainerName") }))
+		i := max(0, slices.IndexFunc(spec.Containers, func(c corev1.Container) bool {
+			return c.Name == d.k8s("executor.podTemplateContainerName")
+		}))
 		container = spec.Containers[i]
 		spec.Containers = slices.Delete(spec.Containers, i, i+1)
 	}

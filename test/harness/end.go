@@ -156,6 +156,8 @@ func (e *Env) dump() {
 	for _, request := range failed[max(0, len(failed)-20):] {
 		out.Println(request)
 	}
-	lines := slices.DeleteFunc(strings.Split(e.Operator.Log(), "\n"), func(line string) bool { return strings.Contains(line, "Starting EventSource") })
+	lines := slices.DeleteFunc(strings.Split(e.Operator.Log(), "\n"), func(line string) bool {
+		return strings.Contains(line, "Starting EventSource")
+	})
 	out.Printf("===== The end of the operator's log\n%s\n", strings.Join(lines[max(0, len(lines)-dumpedLogLines):], "\n"))
 }

@@ -223,6 +223,7 @@ func (e *Env) Excuse(promise Promise) { e.root().excused = append(e.root().excus
 // NeedControllerManager skips the spec, saying why, where kube-controller-manager is not at hand.
 func (e *Env) NeedControllerManager() {
 	if !e.HasControllerManager {
-		Skip("the control plane's assets have no kube-controller-manager: install micromamba, mamba or conda, or add it to KUBEBUILDER_ASSETS")
+		Skip("the control plane's assets have no kube-controller-manager: " +
+			"install micromamba, mamba or conda, or add it to KUBEBUILDER_ASSETS")
 	}
 }

@@ -48,7 +48,8 @@ func (c Change) String() string {
 	var line string
 	switch o := c.Object.(type) {
 	case *corev1.Pod:
-		line = fmt.Sprintf("Pod %s %s node=%q gates=%v finalizers=%v", o.Name, o.Status.Phase, o.Spec.NodeName, o.Spec.SchedulingGates, o.Finalizers)
+		line = fmt.Sprintf("Pod %s %s node=%q gates=%v finalizers=%v",
+			o.Name, o.Status.Phase, o.Spec.NodeName, o.Spec.SchedulingGates, o.Finalizers)
 	case *corev1.Event:
 		line = fmt.Sprintf("  Event %s %s x%d: %s", o.InvolvedObject.Name, o.Reason, o.Count, o.Message)
 	case *kueue.Workload:
@@ -57,7 +58,8 @@ func (c Change) String() string {
 			line += fmt.Sprintf(" %s=%s/%s", condition.Type, condition.Status, condition.Reason)
 		}
 	case *unstructured.Unstructured:
-		line = fmt.Sprintf("%s %s generation=%d %s/%s", o.GetKind(), o.GetName(), o.GetGeneration(), text(o, "status", "phase"), text(o, "status", "reason"))
+		line = fmt.Sprintf("%s %s generation=%d %s/%s",
+			o.GetKind(), o.GetName(), o.GetGeneration(), text(o, "status", "phase"), text(o, "status", "reason"))
 	}
 	if c.Deleted() {
 		return line + " DELETED"
@@ -121,7 +123,8 @@ func (j *Journal) follow(namespace string) {
 
 // open returns nil while the kind is not served, as before Kueue is installed.
 func (j *Journal) open(s source, version string) watch.Interface {
-	w, err := j.cluster.Client.Watch(j.ctx, s.newList(), &client.ListOptions{Namespace: s.namespace, Raw: &metav1.ListOptions{ResourceVersion: version}})
+	w, err := j.cluster.Client.Watch(j.ctx, s.newList(),
+		&client.ListOptions{Namespace: s.namespace, Raw: &metav1.ListOptions{ResourceVersion: version}})
 	if err != nil {
 		return nil
 	}

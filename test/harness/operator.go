@@ -239,8 +239,10 @@ func (o *Operator) waitAllowed(verb, group, resource string) {
 	GinkgoHelper()
 	Eventually(func() (bool, error) {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User:               operatorUser,
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: o.env.Namespace, Verb: verb, Group: group, Resource: resource},
+			User: operatorUser,
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Namespace: o.env.Namespace, Verb: verb, Group: group, Resource: resource,
+			},
 		}}
 		err := o.env.Client.Create(o.env.Ctx, review)
 		return review.Status.Allowed, err

@@ -29,7 +29,9 @@ func markRunning(pod *corev1.Pod, since time.Time) {
 	for _, c := range pod.Spec.InitContainers {
 		state := running
 		if c.RestartPolicy == nil {
-			state = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: started, FinishedAt: started}}
+			state = corev1.ContainerState{
+				Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: started, FinishedAt: started},
+			}
 		}
 		pod.Status.InitContainerStatuses = append(pod.Status.InitContainerStatuses, statuses([]corev1.Container{c}, state)...)
 	}
@@ -54,7 +56,9 @@ func markEnded(pod *corev1.Pod, ending Ending) {
 	for i := range pod.Status.ContainerStatuses {
 		status := &pod.Status.ContainerStatuses[i]
 		if status.State.Terminated == nil && (ending.Container == "" || ending.Container == status.Name) {
-			ended := &corev1.ContainerStateTerminated{ExitCode: ending.Code, Reason: cmp.Or(ending.Reason, reason), FinishedAt: metav1.NewTime(ending.At)}
+			ended := &corev1.ContainerStateTerminated{
+				ExitCode: ending.Code, Reason: cmp.Or(ending.Reason, reason), FinishedAt: metav1.NewTime(ending.At),
+			}
 			if status.State.Running != nil {
 				ended.StartedAt = status.State.Running.StartedAt
 			}

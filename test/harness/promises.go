@@ -153,7 +153,8 @@ func (r *replay) podChanged(pod *corev1.Pod) {
 			r.facts[fact{controller.UID, v1beta2.EventSubmitted}]++
 		}
 	default:
-		if old == nil && pod.Labels[stoker.RoleLabel] == stoker.RoleDriver && pod.Labels[stoker.OwnerKindLabel] == v1beta2.SparkApplicationKind.Kind {
+		if old == nil && pod.Labels[stoker.RoleLabel] == stoker.RoleDriver &&
+			pod.Labels[stoker.OwnerKindLabel] == v1beta2.SparkApplicationKind.Kind {
 			r.driverCreated(pod)
 		}
 		if !Gated(pod) && !Stopped(pod) && (old == nil && r.queued(pod) || old != nil && Gated(old)) {

@@ -81,13 +81,15 @@ func (r *replay) noteWorkloadFacts(old, w *kueue.Workload) {
 		return w != nil && meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadEvicted)
 	}
 	reactivated := old != nil && !ptr.Deref(old.Spec.Active, true) && ptr.Deref(w.Spec.Active, true)
-	requeued := old != nil && (old.Spec.QueueName != w.Spec.QueueName || w.Status.Admission == nil && (old.Status.Admission != nil || reactivated))
+	requeued := old != nil &&
+		(old.Spec.QueueName != w.Spec.QueueName || w.Status.Admission == nil && (old.Status.Admission != nil || reactivated))
 	evictionWithdrawn := !evicted(w) && (evicted(old) || reactivated)
 	for what, happened := range map[string]bool{
 		stoker.EventAdmissionPending: old == nil || requeued,
 		stoker.EventAdmitted:         Admitted(w) && (!Admitted(old) || evictionWithdrawn),
-		stoker.EventEvicted:          evicted(w) && !evicted(old) || old != nil && ptr.Deref(old.Spec.Active, true) && !ptr.Deref(w.Spec.Active, true),
-		workloadDeleted:              r.change.Deleted() && !meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadFinished),
+		stoker.EventEvicted: evicted(w) && !evicted(old) ||
+			old != nil && ptr.Deref(old.Spec.Active, true) && !ptr.Deref(w.Spec.Active, true),
+		workloadDeleted: r.change.Deleted() && !meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadFinished),
 	} {
 		if happened {
 			r.facts[fact{ownerOf(w), what}]++

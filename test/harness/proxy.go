@@ -235,7 +235,8 @@ func (p *Proxy) noteDenial(request Request, body []byte) {
 }
 
 func refuse(w http.ResponseWriter, request Request, fault Fault) {
-	status := apierrors.NewGenericServerResponse(fault.Status, request.Verb, schema.GroupResource{Resource: request.Resource}, request.Name, "", 0, false).Status()
+	status := apierrors.NewGenericServerResponse(fault.Status, request.Verb,
+		schema.GroupResource{Resource: request.Resource}, request.Name, "", 0, false).Status()
 	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
 	status.Message = cmp.Or(fault.Message, "injected fault: "+http.StatusText(fault.Status))
 	w.Header().Set("Content-Type", "application/json")

@@ -23,7 +23,9 @@ func (e *Env) AdmitPods(admit func(pod *corev1.Pod, dryRun bool) error) {
 	GinkgoHelper()
 	const canary = "webhook-canary"
 	var called atomic.Bool
-	server := httptest.NewTLSServer(&admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
+	server := httptest.NewTLSServer(&admission.Webhook{Handler: admission.HandlerFunc(func(
+		_ context.Context, request admission.Request,
+	) admission.Response {
 		var pod corev1.Pod
 		if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
 			return admission.Denied(err.Error())

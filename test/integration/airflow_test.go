@@ -107,7 +107,9 @@ var _ = Describe("A job of Airflow's operator", func() {
 		app.WaitState(v1beta2.StateFailed)
 	},
 		Entry("if it failed long ago", func() harness.Ending { return harness.Ending{Code: 143, At: time.Now().Add(-28 * time.Second)} }),
-		Entry("if it exits with 0 on the signal, which Airflow would take for a success", func() harness.Ending { return harness.Ending{} }),
+		Entry("if it exits with 0 on the signal, which Airflow would take for a success", func() harness.Ending {
+			return harness.Ending{}
+		}),
 	)
 
 	It("is not retried by its restart policy, but can be rerun once it has finished", func() {

@@ -114,7 +114,8 @@ var _ = Describe("A ResourceQuota", func() {
 		app := env.Create(harness.App("pi").With(func(spec *v1beta2.SparkApplicationSpec) { spec.Driver.CoreLimit = new("1") }))
 		Eventually(app.Events).Should(ContainElement(And(
 			HaveField("Type", corev1.EventTypeWarning),
-			HaveField("Message", And(ContainSubstring("team-quota"), ContainSubstring("limits.cpu"), ContainSubstring("spec.executor.coreLimit"))),
+			HaveField("Message",
+				And(ContainSubstring("team-quota"), ContainSubstring("limits.cpu"), ContainSubstring("spec.executor.coreLimit"))),
 		)))
 	})
 })

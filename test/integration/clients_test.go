@@ -161,7 +161,8 @@ var _ = Describe("What Airflow, Flyte and Argo CD read", func() {
 		Expect(v.flyte).To(HaveExactElements(queued, clients.FlyteFailure))
 		Expect(v.stockHealth).To(HaveExactElements(progressing, degraded))
 		Expect(v.ownHealth).To(HaveExactElements(progressing, degraded))
-		Expect([]string{v.message, v.latest.Status.ApplicationState.ErrorMessage}).To(HaveEach(ContainSubstring("spark.kubernetes.namespace")))
+		Expect([]string{v.message, v.latest.Status.ApplicationState.ErrorMessage}).
+			To(HaveEach(ContainSubstring("spark.kubernetes.namespace")))
 	})
 
 	It("of a retried run", func() {

@@ -69,7 +69,8 @@ var _ = Describe("A crash", func() {
 			delete(counts, reason)
 		}
 		Expect(counts).To(Equal(map[string]int{
-			v1beta2.EventAdded: 1, stoker.EventAdmissionPending: 3, stoker.EventAdmitted: 2, v1beta2.EventSubmitted: 2, v1beta2.EventDriverRunning: 2,
+			v1beta2.EventAdded: 1, stoker.EventAdmissionPending: 3, stoker.EventAdmitted: 2,
+			v1beta2.EventSubmitted: 2, v1beta2.EventDriverRunning: 2,
 			v1beta2.EventSuspending: 2, stoker.EventSuspendHeld: 2, v1beta2.EventSuspended: 2, v1beta2.EventResuming: 2,
 			v1beta2.EventDriverCompleted: 1, v1beta2.EventCompleted: 1,
 		}))
@@ -81,7 +82,8 @@ var _ = Describe("A crash", func() {
 		Entry("after every second write", harness.Fault{When: everyWrite, Every: 2, Restart: true}),
 		Entry("after every third write", harness.Fault{When: everyWrite, Every: 3, Restart: true}),
 		Entry("after every seventh write", harness.Fault{When: everyWrite, Every: 7, Restart: true}),
-		Entry("nor does a 504 for every third write that went through", harness.Fault{When: everyWrite, Every: 3, Status: http.StatusGatewayTimeout}),
+		Entry("nor does a 504 for every third write that went through",
+			harness.Fault{When: everyWrite, Every: 3, Status: http.StatusGatewayTimeout}),
 		Entry("nor does a lost answer to every fourth", harness.Fault{When: everyWrite, Every: 4, Drop: true}),
 	)
 
@@ -103,7 +105,8 @@ var _ = Describe("A crash", func() {
 		Expect(outcomesOf(app)()).To(HaveExactElements(v1beta2.OutcomePreempted, v1beta2.OutcomeError, v1beta2.OutcomeError))
 		Expect(app.Drivers()).To(HaveLen(3))
 		Expect(app.EventCounts()).To(And(
-			HaveKeyWithValue(stoker.EventAdmissionPending, 3), HaveKeyWithValue(stoker.EventAdmitted, 3), HaveKeyWithValue(stoker.EventEvicted, 1)))
+			HaveKeyWithValue(stoker.EventAdmissionPending, 3), HaveKeyWithValue(stoker.EventAdmitted, 3),
+			HaveKeyWithValue(stoker.EventEvicted, 1)))
 	})
 
 	DescribeTable("between the driver and its status write does not run the job twice",
@@ -114,11 +117,14 @@ var _ = Describe("A crash", func() {
 			Eventually(env.Operator.Running).Should(BeFalse())
 			meanwhile(env, app)
 			env.Operator.Restart()
-			Expect(app.WaitState(state)).To(And(HaveField("SubmissionAttempts", BeEquivalentTo(1)), HaveField("ExecutionAttempts", BeEquivalentTo(1))))
+			Expect(app.WaitState(state)).
+				To(And(HaveField("SubmissionAttempts", BeEquivalentTo(1)), HaveField("ExecutionAttempts", BeEquivalentTo(1))))
 			app.WaitEvent(v1beta2.EventSubmitted)
 			Expect(app.Drivers()).To(HaveLen(1))
 		},
-		Entry("if the driver runs", func(env *harness.Env, app *harness.Application) { env.Kubelet.Run(app.DriverName) }, v1beta2.StateRunning),
+		Entry("if the driver runs", func(env *harness.Env, app *harness.Application) {
+			env.Kubelet.Run(app.DriverName)
+		}, v1beta2.StateRunning),
 		Entry("if it succeeded and was collected", func(env *harness.Env, app *harness.Application) {
 			app.Exit(0)
 			env.Delete(app.Driver())
@@ -147,7 +153,8 @@ var _ = Describe("A crash", func() {
 		Entry("for a success, when it was evicted", func(env *harness.Env, _ *harness.Application) {
 			env.Queue.Update(func(spec *kueue.ClusterQueueSpec) { spec.StopPolicy = new(kueue.HoldAndDrain) })
 		}, int32(0), v1beta2.OutcomeQuotaRevoked),
-		Entry("for a success, when it was suspended", func(_ *harness.Env, app *harness.Application) { app.Suspend() }, int32(0), v1beta2.OutcomeSuspended),
+		Entry("for a success, when it was suspended",
+			func(_ *harness.Env, app *harness.Application) { app.Suspend() }, int32(0), v1beta2.OutcomeSuspended),
 		Entry("for a crash, when it was deleted", func(env *harness.Env, app *harness.Application) {
 			env.Operator.Kill()
 			env.Delete(app.Driver())
@@ -174,7 +181,9 @@ var _ = Describe("A crash", func() {
 
 	It("of the leader hands a running application to the standby", func() {
 		env := harness.New()
-		env.Operator.Grant(rbacv1.PolicyRule{APIGroups: []string{coordinationv1.GroupName}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"}})
+		env.Operator.Grant(rbacv1.PolicyRule{
+			APIGroups: []string{coordinationv1.GroupName}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"},
+		})
 		flags := []string{
 			"--leader-elect", "--leader-election-lock-namespace=" + env.Namespace,
 			"--leader-election-lease-duration=6s", "--leader-election-renew-deadline=5s", "--leader-election-retry-period=500ms",

@@ -127,7 +127,9 @@ var _ = Describe("A dry run of the pods", Label("quota"), func() {
 		env := harness.Start()
 		free := env.Queue.Occupy("100")
 		for i := range jobs {
-			env.Create(harness.App(fmt.Sprint("like-", i)).Queued().With(func(spec *v1beta2.SparkApplicationSpec) { spec.Arguments = []string{fmt.Sprint(i)} }))
+			env.Create(harness.App(fmt.Sprint("like-", i)).Queued().With(func(spec *v1beta2.SparkApplicationSpec) {
+				spec.Arguments = []string{fmt.Sprint(i)}
+			}))
 			env.Application(fmt.Sprint("like-", i)).WaitWorkload()
 		}
 		Expect(len(env.Proxy.Requests(dryRuns))).To(BeNumerically("<", jobs))
@@ -147,7 +149,8 @@ var _ = Describe("A dry run of the pods", Label("quota"), func() {
 		invalid := env.Create(harness.App("invalid").Queued().With(func(spec *v1beta2.SparkApplicationSpec) {
 			spec.Executor.DNSConfig = &corev1.PodDNSConfig{Nameservers: []string{"not-an-address"}}
 		}))
-		Expect(invalid.WaitState(v1beta2.StateFailed).AppState.ErrorMessage).To(And(ContainSubstring("executor"), ContainSubstring("dnsConfig.nameservers[0]")))
+		Expect(invalid.WaitState(v1beta2.StateFailed).AppState.ErrorMessage).
+			To(And(ContainSubstring("executor"), ContainSubstring("dnsConfig.nameservers[0]")))
 		toleration := env.Create(harness.App("toleration").Queued().With(func(spec *v1beta2.SparkApplicationSpec) {
 			spec.Executor.Tolerations = []corev1.Toleration{{Key: `pickers"`, Operator: corev1.TolerationOpExists}}
 		}))
@@ -192,12 +195,15 @@ var _ = Describe("A dry run of the pods", Label("quota"), func() {
 			c.Resources = &kueueconfig.Resources{
 				ExcludeResourcePrefixes: []string{"ephemeral-storage"},
 				Transformations: []kueueconfig.ResourceTransformation{{
-					Input: "example.com/slice", Strategy: new(kueueconfig.Replace), Outputs: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Mi")},
+					Input: "example.com/slice", Strategy: new(kueueconfig.Replace),
+					Outputs: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1Mi")},
 				}},
 			}
 		}}}).Start()
 		env.Excuse(harness.NoPodWithoutQuota) // Kueue is told to charge neither resource.
-		defaults := corev1.ResourceList{corev1.ResourceEphemeralStorage: resource.MustParse("1Gi"), "example.com/slice": resource.MustParse("1")}
+		defaults := corev1.ResourceList{
+			corev1.ResourceEphemeralStorage: resource.MustParse("1Gi"), "example.com/slice": resource.MustParse("1"),
+		}
 		env.Add(&corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Name: "defaults"}, Spec: corev1.LimitRangeSpec{
 			Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, Default: defaults, DefaultRequest: defaults}},
 		}})
@@ -221,10 +227,12 @@ var _ = Describe("A driver without an executor to work with", Label("quota"), fu
 		app.Run(0)
 		env.Kubelet.Run("sql-server")
 		connect.awaitRunning()
-		executors := append(app.Spark().AddExecutors(1, requestingCPU("1100m")), env.Driver("sql-server").AddExecutors(1, requestingCPU("1100m"))...)
+		executors := append(app.Spark().AddExecutors(1, requestingCPU("1100m")),
+			env.Driver("sql-server").AddExecutors(1, requestingCPU("1100m"))...)
 
 		explains := HaveField("Message", And(ContainSubstring("cpu=1100m"), ContainSubstring("reserves only cpu=1,")))
-		Expect(app.WaitReason(stoker.ConditionReady, stoker.ReasonExecutorsWaitingForQuota)).To(And(explains, HaveField("Status", metav1.ConditionFalse)))
+		Expect(app.WaitReason(stoker.ConditionReady, stoker.ReasonExecutorsWaitingForQuota)).
+			To(And(explains, HaveField("Status", metav1.ConditionFalse)))
 		Expect(app.WaitEvent(stoker.ReasonExecutorsWaitingForQuota)).To(And(explains, HaveField("Type", corev1.EventTypeWarning)))
 		connect.await(stoker.PhaseDegraded, stoker.ReasonExecutorsWaitingForQuota)
 		Expect(env.WaitEvent(connect.ref, stoker.EventDegraded)).To(explains)
@@ -278,7 +286,8 @@ var _ = Describe("A driver without an executor to work with", Label("quota"), fu
 		app.WaitReason(stoker.ConditionReady, stoker.ReasonRunning)
 
 		gated := greedy.Spark().AddExecutors(2)
-		Expect(app.WaitReason(stoker.ConditionReady, stoker.ReasonExecutorCannotStart).Message).To(ContainSubstring("exceeded quota: team-quota"))
+		Expect(app.WaitReason(stoker.ConditionReady, stoker.ReasonExecutorCannotStart).Message).
+			To(ContainSubstring("exceeded quota: team-quota"))
 		Expect(app.WaitEvent(v1beta2.EventExecutorCannotStart).Type).To(Equal(corev1.EventTypeWarning))
 		env.Delete(env.Pod(gated[0]))
 		app.WaitReason(stoker.ConditionReady, stoker.ReasonRunning)

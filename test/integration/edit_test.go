@@ -37,7 +37,8 @@ var _ = Describe("Editing an application", func() {
 		Expect(outcomesOf(app)()).To(HaveExactElements(v1beta2.OutcomeSuperseded))
 
 		env.Kubelet.Wait(app.DriverName, "ErrImagePull", "manifest unknown")
-		Eventually(app.Status).Should(And(HaveField("Reason", "ErrImagePull"), HaveField("AppState.ErrorMessage", ContainSubstring("manifest unknown"))))
+		Eventually(app.Status).
+			Should(And(HaveField("Reason", "ErrImagePull"), HaveField("AppState.ErrorMessage", ContainSubstring("manifest unknown"))))
 	})
 
 	DescribeTable("is noticed although the operator was down", func(reach func(*harness.Application)) {

@@ -23,13 +23,18 @@ var _ = Describe("Elastic executors", Label("quota"), func() {
 			floor int32
 		}{
 			{harness.App("static").Instances(2), 2},
-			{harness.App("min-instances").Instances(5).With(func(s *v1beta2.SparkApplicationSpec) { s.Executor.MinInstances = new(int32(2)) }), 2},
+			{harness.App("min-instances").Instances(5).With(func(s *v1beta2.SparkApplicationSpec) {
+				s.Executor.MinInstances = new(int32(2))
+			}), 2},
 			{harness.App("field").Dynamic(2, 50), 2},
 			{harness.App("field-from-zero").Dynamic(0, 50), 1},
-			{harness.App("field-unbounded").Dynamic(2, 0).With(func(s *v1beta2.SparkApplicationSpec) { s.DynamicAllocation.MaxExecutors = nil }), 2},
+			{harness.App("field-unbounded").Dynamic(2, 0).With(func(s *v1beta2.SparkApplicationSpec) {
+				s.DynamicAllocation.MaxExecutors = nil
+			}), 2},
 			{harness.App("conf").Conf(dynamic+"enabled", "true").Conf(dynamic+"minExecutors", "2").Conf(dynamic+"maxExecutors", "50"), 2},
 			{harness.App("conf-unbounded").Instances(3).Conf(dynamic+"enabled", "true"), 1},
-			{harness.App("streaming").Conf(streaming+"enabled", "true").Conf(streaming+"minExecutors", "2").Conf(streaming+"maxExecutors", "50"), 2},
+			{harness.App("streaming").Conf(streaming+"enabled", "true").
+				Conf(streaming+"minExecutors", "2").Conf(streaming+"maxExecutors", "50"), 2},
 		}
 		for _, c := range cases {
 			env.Create(c.app.Queued())
@@ -212,7 +217,9 @@ var _ = Describe("Elastic executors", Label("quota"), func() {
 		spot := corev1.Toleration{Key: "example.com/spot", Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
 		env.CreateQueue(harness.NewQueue("mixed").Preempting().
 			Flavor("steady", "2", "1Ti", kueue.ResourceFlavorSpec{NodeLabels: map[string]string{"example.com/pool": "steady"}}).
-			Flavor("spot", "8", "1Ti", kueue.ResourceFlavorSpec{NodeLabels: map[string]string{"example.com/pool": "spot"}, Tolerations: []corev1.Toleration{spot}}))
+			Flavor("spot", "8", "1Ti", kueue.ResourceFlavorSpec{
+				NodeLabels: map[string]string{"example.com/pool": "spot"}, Tolerations: []corev1.Toleration{spot},
+			}))
 		app := env.Create(harness.App("pi").Queue("mixed").Dynamic(1, 10))
 		names := app.Run(2)
 
@@ -321,8 +328,12 @@ var _ = Describe("Burst quota that Kueue takes back", Label("quota"), func() {
 		Entry("when it is deactivated", kueue.WorkloadDeactivated, func(env *harness.Env, burst func() *kueue.Workload) {
 			env.Patch(burst(), `{"spec":{"active":false}}`)
 		}),
-		Entry("when it is deleted", stoker.ReasonWorkloadDeleted, func(env *harness.Env, burst func() *kueue.Workload) { env.Delete(burst()) }),
-		Entry("when it is deleted in spite of its finalizer", stoker.ReasonWorkloadDeleted, func(env *harness.Env, burst func() *kueue.Workload) {
+		Entry("when it is deleted", stoker.ReasonWorkloadDeleted, func(env *harness.Env, burst func() *kueue.Workload) {
+			env.Delete(burst())
+		}),
+		Entry("when it is deleted in spite of its finalizer", stoker.ReasonWorkloadDeleted, func(
+			env *harness.Env, burst func() *kueue.Workload,
+		) {
 			env.Excuse(harness.QuotaOutlivesPods)
 			Eventually(burst).Should(havePodsReady(metav1.ConditionTrue, kueue.WorkloadStarted))
 			env.Patch(burst(), `{"metadata":{"finalizers":null}}`)

@@ -22,14 +22,16 @@ var _ = Describe("Events", func() {
 			HaveField("Type", corev1.EventTypeNormal),
 			HaveField("Count", BeEquivalentTo(1)),
 			HaveField("Message", HavePrefix("Waiting in LocalQueue main: Workload "+app.Workload().Name+
-				" requests cpu=2, memory=2816Mi for 1 driver and 1 executor. Kueue says: couldn't assign flavors to pod set driver: insufficient unused quota for cpu")),
+				" requests cpu=2, memory=2816Mi for 1 driver and 1 executor. "+
+				"Kueue says: couldn't assign flavors to pod set driver: insufficient unused quota for cpu")),
 		)))
 		Expect(app.Events(stoker.EventAdmitted, v1beta2.EventSubmitted)).To(BeEmpty())
 
 		free()
 		Expect(app.WaitEvent(stoker.EventAdmitted)).To(And(
 			HaveField("Type", corev1.EventTypeNormal),
-			HaveField("Message", MatchRegexp(`^Admitted by ClusterQueue %s on flavor %s after waiting \d+s\.$`, env.Queue.Cluster.Name, env.Unique("default"))),
+			HaveField("Message", MatchRegexp(`^Admitted by ClusterQueue %s on flavor %s after waiting \d+s\.$`,
+				env.Queue.Cluster.Name, env.Unique("default"))),
 		))
 		app.Run(0)
 		app.Exit(0)
@@ -106,7 +108,8 @@ var _ = Describe("Events", func() {
 			refusal := env.Proxy.Inject(harness.Fault{When: write, Status: http.StatusForbidden, Message: "policy says no"})
 			app := env.Create(harness.App("pi").Queued())
 			Eventually(refusal.Hits).Should(BeNumerically(">=", 3))
-			Expect(app.WaitEvent(reason)).To(And(HaveField("Type", corev1.EventTypeWarning), HaveField("Message", ContainSubstring("policy says no"))))
+			Expect(app.WaitEvent(reason)).
+				To(And(HaveField("Type", corev1.EventTypeWarning), HaveField("Message", ContainSubstring("policy says no"))))
 			env.Operator.Restart()
 			Eventually(refusal.Hits).Should(BeNumerically(">=", refusal.Hits()+2))
 			Expect(app.Events(reason, stoker.EventAdmissionPending, stoker.EventAdmitted)).To(HaveLen(1))
@@ -148,7 +151,8 @@ var _ = Describe("Events", func() {
 		outage.Remove()
 		app.Exit(0)
 		Eventually(app.EventCounts).Should(And(
-			HaveKeyWithValue(v1beta2.EventAdded, 1), HaveKeyWithValue(stoker.EventAdmissionPending, 3), HaveKeyWithValue(stoker.EventAdmitted, 3),
+			HaveKeyWithValue(v1beta2.EventAdded, 1), HaveKeyWithValue(stoker.EventAdmissionPending, 3),
+			HaveKeyWithValue(stoker.EventAdmitted, 3),
 			HaveKeyWithValue(stoker.EventSuspendHeld, 2), HaveKeyWithValue(v1beta2.EventCompleted, 1)))
 	})
 })

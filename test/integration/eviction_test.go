@@ -96,11 +96,13 @@ var _ = Describe("Base quota that Kueue takes back", Label("quota"), func() {
 			expectRunsAgain(app, base, reason, v1beta2.OutcomeQuotaRevoked)
 			Expect(app.Workload()).To(haveRequeued(metav1.ConditionTrue, resumed))
 		},
-		Entry("for a stopped ClusterQueue", kueue.WorkloadEvictedByClusterQueueStopped, stoker.ReasonQueueInactive, kueue.WorkloadClusterQueueRestarted,
+		Entry("for a stopped ClusterQueue", kueue.WorkloadEvictedByClusterQueueStopped, stoker.ReasonQueueInactive,
+			kueue.WorkloadClusterQueueRestarted,
 			func(_ *kueue.Workload, stopped bool) {
 				env.Queue.Update(func(spec *kueue.ClusterQueueSpec) { spec.StopPolicy = drainIf(stopped) })
 			}),
-		Entry("for a stopped LocalQueue", kueue.WorkloadEvictedByLocalQueueStopped, stoker.ReasonQueueInactive, kueue.WorkloadLocalQueueRestarted,
+		Entry("for a stopped LocalQueue", kueue.WorkloadEvictedByLocalQueueStopped, stoker.ReasonQueueInactive,
+			kueue.WorkloadLocalQueueRestarted,
 			func(_ *kueue.Workload, stopped bool) {
 				env.Update(env.Queue.Local, func() { env.Queue.Local.Spec.StopPolicy = drainIf(stopped) })
 			}),

@@ -20,7 +20,9 @@ import (
 func plainPod(name string, labels map[string]string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
-		Spec:       corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: harness.Image}}},
+		Spec: corev1.PodSpec{
+			RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: harness.Image}},
+		},
 	}
 }
 
@@ -32,7 +34,8 @@ var _ = Describe("The harness", func() {
 	It("has Kueue's webhooks and its pod integration", func() {
 		invalid := env.Queue.Submit("1", 0).DeepCopy()
 		invalid.ObjectMeta = metav1.ObjectMeta{Namespace: env.Namespace, Name: "invalid"}
-		invalid.Spec.PodSets[0].Template.Spec.Containers[0].Resources.Requests["pods"] = invalid.Spec.PodSets[0].Template.Spec.Containers[0].Resources.Requests["cpu"]
+		requests := invalid.Spec.PodSets[0].Template.Spec.Containers[0].Resources.Requests
+		requests["pods"] = requests["cpu"]
 		Expect(env.Client.Create(env.Ctx, invalid)).To(MatchError(ContainSubstring("vworkload.kb.io")))
 
 		pod := plainPod("queued", map[string]string{kueueconstants.QueueLabel: harness.MainQueue})
@@ -72,7 +75,8 @@ var _ = Describe("The harness", func() {
 		env.Proxy.Fail(harness.On("patch", ""), http.StatusServiceUnavailable)
 		asOperator, err := client.New(&rest.Config{Host: env.Proxy.URL()}, client.Options{Scheme: harness.Scheme})
 		Expect(err).NotTo(HaveOccurred())
-		Expect(asOperator.Patch(env.Ctx, app.Ref(), client.MergeFrom(app.Ref()))).To(MatchError(apierrors.IsServiceUnavailable, "the injected 503"))
+		Expect(asOperator.Patch(env.Ctx, app.Ref(), client.MergeFrom(app.Ref()))).
+			To(MatchError(apierrors.IsServiceUnavailable, "the injected 503"))
 
 		var broken []harness.Promise
 		for _, breach := range env.BrokenPromises() {
@@ -80,7 +84,8 @@ var _ = Describe("The harness", func() {
 			env.Excuse(breach.Promise)
 		}
 		Expect(broken).To(Equal([]harness.Promise{
-			harness.NoPodWithoutQuota, harness.OneDriverPerAttempt, harness.QuotaOutlivesPods, harness.EventsReportFacts, harness.SpecIsTheUsers,
+			harness.NoPodWithoutQuota, harness.OneDriverPerAttempt, harness.QuotaOutlivesPods,
+			harness.EventsReportFacts, harness.SpecIsTheUsers,
 		}))
 	})
 })

@@ -46,7 +46,9 @@ var _ = Describe("Healthy work", Label("quota"), func() {
 
 		env.Kubelet.SetReady("sql-server", false)
 		env.Kubelet.SetStatus("sql-server", func(pod *corev1.Pod) {
-			pod.Status.InitContainerStatuses[0].State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}
+			pod.Status.InitContainerStatuses[0].State = corev1.ContainerState{
+				Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"},
+			}
 		})
 		connect.await(stoker.PhaseDegraded, "CrashLoopBackOff")
 		env.Kubelet.RunSince("sql-server", started)

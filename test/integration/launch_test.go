@@ -21,7 +21,9 @@ var _ = Describe("Launching", func() {
 	BeforeEach(func() { env = harness.Start() })
 
 	It("starts an application without a queue label at once, and hands Spark all of its spec", func() {
-		app := env.Create(harness.App("pi").Instances(3).Conf("spark.sql.shuffle.partitions", "8").With(func(spec *v1beta2.SparkApplicationSpec) {
+		app := env.Create(harness.App("pi").Instances(3).Conf("spark.sql.shuffle.partitions", "8").With(func(
+			spec *v1beta2.SparkApplicationSpec,
+		) {
 			spec.Arguments = []string{"--rows", "a b", "ünï=code"}
 			spec.Driver.ServiceAccount = new("spark")
 			spec.Driver.Env = []corev1.EnvVar{{Name: "ROLE", Value: "driver"}}
@@ -93,7 +95,9 @@ var _ = Describe("Launching", func() {
 	})
 
 	It("fails an invalid application with the field's path, holding no quota, and runs it once corrected", func() {
-		app := env.Create(harness.App("pi").Queued().Always(1).With(func(spec *v1beta2.SparkApplicationSpec) { spec.Driver.CoreLimit = new("500m") }))
+		app := env.Create(harness.App("pi").Queued().Always(1).With(func(spec *v1beta2.SparkApplicationSpec) {
+			spec.Driver.CoreLimit = new("500m")
+		}))
 		status := app.WaitState(v1beta2.StateFailed)
 		Expect(status.AppState.ErrorMessage).To(And(ContainSubstring("spec.driver.coreLimit"), ContainSubstring("coreRequest")))
 		Expect(status.TerminationTime).NotTo(BeZero())

@@ -58,7 +58,8 @@ var _ = Describe("The lifecycle", func() {
 		Expect(status).To(And(
 			HaveField("SubmissionAttempts", BeEquivalentTo(1)), HaveField("ExecutionAttempts", BeEquivalentTo(1)),
 			HaveField("ObservedGeneration", BeEquivalentTo(1)), HaveField("AppState.ErrorMessage", ""),
-			HaveField("Attempts", HaveExactElements(And(HaveField("Outcome", v1beta2.OutcomeSucceeded), HaveField("ExitCode", HaveValue(BeZero()))))),
+			HaveField("Attempts",
+				HaveExactElements(And(HaveField("Outcome", v1beta2.OutcomeSucceeded), HaveField("ExitCode", HaveValue(BeZero()))))),
 		))
 		Expect(app.Condition(stoker.ConditionComplete)).To(harness.BeCondition(metav1.ConditionTrue, stoker.ReasonSucceeded))
 		Expect(app.Condition(stoker.ConditionReady).Status).To(Equal(metav1.ConditionFalse))
@@ -94,7 +95,8 @@ var _ = Describe("The lifecycle", func() {
 
 			env.Kubelet.Finish(executors...)
 			Eventually(app.HoldsQuota).Should(BeFalse())
-			Expect(&app.Workloads()[0]).To(harness.HaveCondition(kueue.WorkloadFinished, metav1.ConditionTrue, kueue.WorkloadFinishedReasonFailed))
+			Expect(&app.Workloads()[0]).
+				To(harness.HaveCondition(kueue.WorkloadFinished, metav1.ConditionTrue, kueue.WorkloadFinishedReasonFailed))
 			Eventually(namesOfServices(env)).Should(BeEmpty())
 		},
 		Entry("with an exit code", func(_ *harness.Env, app *harness.Application) { app.Exit(3) },
@@ -200,7 +202,9 @@ var _ = Describe("The lifecycle", func() {
 			"--namespace", env.Namespace, "get", "sparkapp").CombinedOutput()
 		Expect(err).NotTo(HaveOccurred(), "%s", out)
 		header, row, _ := strings.Cut(string(out), "\n")
-		for column, value := range map[string]string{"STATUS": "QUEUED", "QUEUE": harness.MainQueue, "REASON": stoker.ReasonWaitingForQuota} {
+		for column, value := range map[string]string{
+			"STATUS": "QUEUED", "QUEUE": harness.MainQueue, "REASON": stoker.ReasonWaitingForQuota,
+		} {
 			Expect(header).To(ContainSubstring(column))
 			Expect(row[strings.Index(header, column):]).To(HavePrefix(value+" "), "%s", out)
 		}

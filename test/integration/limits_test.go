@@ -68,7 +68,9 @@ var _ = Describe("One tenant", func() {
 		// Kueue's webhook would decode these objects in full.
 		env := harness.PrivateCluster(controlplane.Options{WithoutKueue: true}).New()
 		template := []byte(`{"spec":{"containers":[` + strings.Repeat("{},", 300_000) + `{}]}}`)
-		huge := harness.App("huge").With(func(spec *v1beta2.SparkApplicationSpec) { spec.Driver.Template = &stoker.PodTemplate{Raw: template} })
+		huge := harness.App("huge").With(func(spec *v1beta2.SparkApplicationSpec) {
+			spec.Driver.Template = &stoker.PodTemplate{Raw: template}
+		})
 		app := env.Create(huge)
 		typed := env.Create(harness.App("typed").With(func(spec *v1beta2.SparkApplicationSpec) {
 			spec.Executor.Sidecars = make([]corev1.Container, 20_000)
@@ -100,7 +102,8 @@ var _ = Describe("One tenant", func() {
 		}
 		By("losing nothing when a client writes such an object back")
 		app.Update(func(app *v1beta2.SparkApplication) { app.Spec.TimeToLiveSeconds = new(int64(3600)) })
-		Expect(json.Marshal(app.Get().Spec)).To(WithTransform(func(spec []byte) int { return len(spec) }, BeNumerically(">", len(template))))
+		Expect(json.Marshal(app.Get().Spec)).
+			To(WithTransform(func(spec []byte) int { return len(spec) }, BeNumerically(">", len(template))))
 		env.Create(harness.App("pi")).WaitDriver()
 		AddReportEntry("peak resident memory in MiB", peakMebibytes(operator))
 		Expect(peakMebibytes(operator)).To(BeNumerically("<=", mostMebibytes))
@@ -166,7 +169,9 @@ var _ = Describe("One tenant", func() {
 			if i < 11 {
 				env.Add(&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeClaimSpec{
 					AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-					Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
+					Resources: corev1.VolumeResourceRequirements{
+						Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
+					},
 				}})
 			}
 		}

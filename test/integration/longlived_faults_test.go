@@ -83,7 +83,8 @@ var _ = Describe("A long-lived resource that cannot go on", func() {
 		set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: env.Namespace, Name: "etl-master"}}
 		env.Update(set, func() {
 			set.Spec.Template.Spec.Containers = append(set.Spec.Template.Spec.Containers, corev1.Container{
-				Name: "mesh", Image: "mesh", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")}},
+				Name: "mesh", Image: "mesh",
+				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")}},
 			})
 		})
 		Eventually(func() bool { return env.Get(set.Name, set) && set.Status.ObservedGeneration == set.Generation }).Should(BeTrue())
@@ -103,7 +104,8 @@ var _ = Describe("A long-lived resource that cannot go on", func() {
 		drained := env.Pod("etl-worker-0")
 		env.Delete(drained)
 		Eventually(func() *corev1.Pod { return env.Pod(drained.Name) }).Should(And(
-			Not(BeNil()), HaveField("UID", Not(Equal(drained.UID))), HaveField("Labels", HaveKeyWithValue(stoker.GrantLabel, stoker.GrantBase))))
+			Not(BeNil()), HaveField("UID", Not(Equal(drained.UID))),
+			HaveField("Labels", HaveKeyWithValue(stoker.GrantLabel, stoker.GrantBase))))
 		Expect(env.Pod("etl-worker-1").Spec.SchedulingGates).NotTo(BeEmpty())
 	})
 })

@@ -104,7 +104,8 @@ func (h *longLived[T, P]) condition(conditionType string) metav1.Condition {
 // await waits until status answers the latest spec with this phase and reason.
 func (h *longLived[T, P]) await(phase, reason string) {
 	GinkgoHelper()
-	Eventually(h.status).Should(And(HaveField("ObservedGeneration", h.get().GetGeneration()), HaveField("Phase", phase), HaveField("Reason", reason)))
+	Eventually(h.status).
+		Should(And(HaveField("ObservedGeneration", h.get().GetGeneration()), HaveField("Phase", phase), HaveField("Reason", reason)))
 }
 
 func (h *longLived[T, P]) awaitRunning() {

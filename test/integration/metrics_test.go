@@ -32,7 +32,8 @@ var _ = Describe("Metrics", func() {
 		leader, standby := prometheus.FreeAddress(), prometheus.FreeAddress()
 		server := prometheus.Start(alertsFile, reader, leader, standby)
 		flags := func(address string) []string {
-			return []string{"--metrics-bind-address=" + address, "--metrics-labels=app_type", "--leader-elect", "--leader-election-lock-namespace=" + env.Namespace}
+			return []string{"--metrics-bind-address=" + address, "--metrics-labels=app_type", "--leader-elect",
+				"--leader-election-lock-namespace=" + env.Namespace}
 		}
 		env.Operator.Start(flags(leader)...)
 		queue := env.CreateQueue(harness.NewQueue("small").Quota("3", "1Ti").Preempting())
@@ -124,7 +125,9 @@ func metricsTokens(env *harness.Env) (reader, stranger string) {
 	env.Add(role)
 	bind(role.Name, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: env.Namespace, Name: "reader"})
 	bind("system:auth-delegator", rbacv1.Subject{Kind: rbacv1.UserKind, Name: "stoker"})
-	env.Operator.Grant(rbacv1.PolicyRule{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"}})
+	env.Operator.Grant(rbacv1.PolicyRule{
+		APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"},
+	})
 	return token("reader"), token("stranger")
 }
 

@@ -78,7 +78,8 @@ var _ = Describe("The multi-tenant guide", Label("quota"), func() {
 		billing := teamA.Application("billing")
 		billing.Run(3)
 		Expect(billing.Workload().Spec.Priority).To(HaveValue(BeEquivalentTo(1000)))
-		Expect(backfill.Status()).To(And(HaveField("Phase", stoker.PhaseQueued), HaveField("Kueue.LastEvictionReason", kueue.WorkloadEvictedByPreemption)))
+		Expect(backfill.Status()).
+			To(And(HaveField("Phase", stoker.PhaseQueued), HaveField("Kueue.LastEvictionReason", kueue.WorkloadEvictedByPreemption)))
 		expectUndisturbed(report)
 
 		By("backfill starts again once there is room")

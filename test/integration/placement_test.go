@@ -26,7 +26,8 @@ var _ = Describe("What Kueue reads and hands over", Label("quota"), func() {
 	It("puts an admission check's pod set updates on each pod, and provisioning annotations on each Workload", func() {
 		createCheckedQueue(env)
 		const parameter = "provreq.kueue.x-k8s.io/maxRunDurationSeconds"
-		app := env.Create(harness.App("pi").Queue("checked").Dynamic(1, 10).Annotation(parameter, "600").Annotation("example.com/other", "x"))
+		app := env.Create(harness.App("pi").Queue("checked").Dynamic(1, 10).
+			Annotation(parameter, "600").Annotation("example.com/other", "x"))
 		update := func(set kueue.PodSetReference, value string) kueue.PodSetUpdate {
 			mark := map[string]string{"example.com/booking": value}
 			return kueue.PodSetUpdate{Name: set, Labels: mark, Annotations: mark, NodeSelector: mark,
@@ -42,7 +43,8 @@ var _ = Describe("What Kueue reads and hands over", Label("quota"), func() {
 
 		for name, value := range map[string]string{app.DriverName: "a", floor: "b", extra: "c"} {
 			pod := waitReleased(env, name)
-			Expect([]map[string]string{pod.Labels, pod.Annotations, pod.Spec.NodeSelector}).To(HaveEach(HaveKeyWithValue("example.com/booking", value)))
+			Expect([]map[string]string{pod.Labels, pod.Annotations, pod.Spec.NodeSelector}).
+				To(HaveEach(HaveKeyWithValue("example.com/booking", value)))
 			Expect(pod.Spec.Tolerations).To(ContainElement(update("", value).Tolerations[0]))
 		}
 		Expect(app.Workloads()).To(And(HaveLen(2), HaveEach(
@@ -52,7 +54,8 @@ var _ = Describe("What Kueue reads and hands over", Label("quota"), func() {
 	It("gives an autoscaler the labels that the pods' rules select by, and the claims that exist before the pods do", func() {
 		const claims = "spark.kubernetes.executor.volumes.persistentVolumeClaim."
 		onePerNode := corev1.PodAffinityTerm{
-			TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"example.com/job": "pi"}},
+			TopologyKey:   corev1.LabelHostname,
+			LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"example.com/job": "pi"}},
 		}
 		app := env.Create(harness.App("pi").Queued().Dynamic(1, 5).Label("example.com/job", "pi").Label("example.com/unselected", "a").
 			Conf(claims+"shared.mount.path", "/shared").Conf(claims+"shared.options.claimName", "zonal").
@@ -66,7 +69,8 @@ var _ = Describe("What Kueue reads and hands over", Label("quota"), func() {
 		app.Run(2)
 		selected := map[string]string{"example.com/job": "pi"}
 		Expect(append(app.Workload().Spec.PodSets, app.Bursts()[0].Spec.PodSets...)).To(HaveEach(HaveField("Template.Labels", selected)))
-		Expect(app.Workload().Spec.PodSets[1].Template.Spec.Volumes).To(HaveExactElements(HaveField("PersistentVolumeClaim.ClaimName", "zonal")))
+		Expect(app.Workload().Spec.PodSets[1].Template.Spec.Volumes).
+			To(HaveExactElements(HaveField("PersistentVolumeClaim.ClaimName", "zonal")))
 	})
 
 	It("fails the submission when an update contradicts the pod, and frees the quota", func() {
@@ -74,7 +78,8 @@ var _ = Describe("What Kueue reads and hands over", Label("quota"), func() {
 		app := env.Create(harness.App("pi").Queue("checked").With(func(spec *v1beta2.SparkApplicationSpec) {
 			spec.Executor.NodeSelector = map[string]string{"example.com/zone": "a"}
 		}))
-		answerCheck(env, app.Workload, kueue.CheckStateReady, kueue.PodSetUpdate{Name: "executor", NodeSelector: map[string]string{"example.com/zone": "b"}})
+		answerCheck(env, app.Workload, kueue.CheckStateReady,
+			kueue.PodSetUpdate{Name: "executor", NodeSelector: map[string]string{"example.com/zone": "b"}})
 		Expect(app.WaitState(v1beta2.StateFailed).AppState.ErrorMessage).To(ContainSubstring("example.com/zone"))
 		Eventually(app.HoldsQuota).Should(BeFalse())
 		Expect(app.Drivers()).To(BeEmpty())
@@ -96,8 +101,10 @@ var _ = Describe("What Kueue reads and hands over", Label("quota"), func() {
 		} {
 			app := env.Create(c.app.Queued())
 			app.Run(2)
-			Expect(app.Workload().Spec).To(And(HaveField("PriorityClassRef", Equal(c.class)), HaveField("Priority", HaveValue(Equal(c.base)))))
-			Expect(app.Bursts()).To(HaveExactElements(And(HaveField("Spec.PriorityClassRef", BeNil()), HaveField("Spec.Priority", HaveValue(Equal(c.burst))))))
+			Expect(app.Workload().Spec).
+				To(And(HaveField("PriorityClassRef", Equal(c.class)), HaveField("Priority", HaveValue(Equal(c.base)))))
+			Expect(app.Bursts()).To(
+				HaveExactElements(And(HaveField("Spec.PriorityClassRef", BeNil()), HaveField("Spec.Priority", HaveValue(Equal(c.burst))))))
 		}
 
 		By("Kueue's own change of the value is no drift")
@@ -128,7 +135,8 @@ var _ = Describe("What Kueue reads and hands over", Label("quota"), func() {
 			}
 			spec.Executor.GPU = &v1beta2.GPUSpec{Name: gpu, Quantity: 2}
 			spec.Executor.InitContainers = []corev1.Container{{Name: "native-sidecar", Image: harness.Image,
-				RestartPolicy: new(corev1.ContainerRestartPolicyAlways), Resources: corev1.ResourceRequirements{Requests: cpuAndMemory("200m", "16Mi")}}}
+				RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
+				Resources:     corev1.ResourceRequirements{Requests: cpuAndMemory("200m", "16Mi")}}}
 			spec.Executor.Sidecars = []corev1.Container{
 				{Name: "defaulted", Image: harness.Image},
 				{Name: "limits-only", Image: harness.Image, Resources: corev1.ResourceRequirements{Limits: cpuAndMemory("400m", "128Mi")}},
@@ -141,7 +149,8 @@ var _ = Describe("What Kueue reads and hands over", Label("quota"), func() {
 		executor := cpuAndMemory("1750m", "1648Mi")
 		executor[gpu] = resource.MustParse("2")
 		base, burst := app.Workload().Status.Admission.PodSetAssignments, burstOf(env, app, names[1])().Status.Admission.PodSetAssignments
-		Expect([]corev1.ResourceList{base[0].ResourceUsage, harness.Requests(app.Driver().Spec)}).To(HaveEach(harness.BeCPUAndMemory("3050m", "1440Mi")))
+		Expect([]corev1.ResourceList{base[0].ResourceUsage, harness.Requests(app.Driver().Spec)}).
+			To(HaveEach(harness.BeCPUAndMemory("3050m", "1440Mi")))
 		Expect([]corev1.ResourceList{base[1].ResourceUsage, burst[0].ResourceUsage, harness.Requests(env.Pod(names[0]).Spec)}).
 			To(HaveEach(BeComparableTo(executor)))
 	})
@@ -172,15 +181,17 @@ var _ = Describe("What Kueue reads and hands over", Label("quota"), func() {
 				Levels: []kueue.TopologyLevel{{NodeLabel: rackLabel}, {NodeLabel: corev1.LabelHostname}},
 			}})
 			racked = kueue.ResourceFlavorSpec{
-				NodeLabels: map[string]string{"example.com/pool": env.Namespace}, TopologyName: new(kueue.TopologyReference(env.Unique("racks"))),
+				NodeLabels:   map[string]string{"example.com/pool": env.Namespace},
+				TopologyName: new(kueue.TopologyReference(env.Unique("racks"))),
 			}
 		})
 
 		It("keeps the floor in the domain that it asks for, and puts a burst where there is room", func() {
 			first, second, other := addNode("a1", "a", "1").Name, addNode("a2", "a", "1").Name, addNode("b1", "b", "1").Name
-			env.CreateQueue(harness.NewQueue("racks").Preempting().Flavor("racked", "10", "1Ti", racked).Flavor("plain", "1", "1Ti", kueue.ResourceFlavorSpec{
-				NodeLabels: map[string]string{"example.com/pool": "plain"},
-			}))
+			env.CreateQueue(harness.NewQueue("racks").Preempting().Flavor("racked", "10", "1Ti", racked).
+				Flavor("plain", "1", "1Ti", kueue.ResourceFlavorSpec{
+					NodeLabels: map[string]string{"example.com/pool": "plain"},
+				}))
 			app := env.Create(harness.App("pi").Queue("racks").Dynamic(2, 10).With(func(spec *v1beta2.SparkApplicationSpec) {
 				spec.Driver.NodeSelector = map[string]string{"example.com/pool": "plain"}
 				spec.Executor.Annotations = map[string]string{kueue.PodSetRequiredTopologyAnnotation: rackLabel}
@@ -217,7 +228,8 @@ var _ = Describe("What Kueue reads and hands over", Label("quota"), func() {
 
 		It("frees a burst on a plain flavor from the topology gate that its base needed", func() {
 			node := addNode("a1", "a", "3")
-			env.CreateQueue(harness.NewQueue("racks").Preempting().Flavor("racked", "2", "1Ti", racked).Flavor("plain", "2", "1Ti", kueue.ResourceFlavorSpec{}))
+			env.CreateQueue(harness.NewQueue("racks").Preempting().Flavor("racked", "2", "1Ti", racked).
+				Flavor("plain", "2", "1Ti", kueue.ResourceFlavorSpec{}))
 			app := env.Create(harness.App("pi").Queue("racks").Dynamic(1, 10).With(func(spec *v1beta2.SparkApplicationSpec) {
 				spec.Executor.Annotations = map[string]string{kueue.PodSetPreferredTopologyAnnotation: rackLabel}
 			}))

@@ -34,7 +34,9 @@ var _ = Describe("kubectl stoker", func() {
 		queue := env.CreateQueue(harness.NewQueue("small").Quota("2", "1Ti").Preempting())
 		node, editor := newLogNode(env), pluginTenant(env, "editor")
 		free := queue.Occupy("2")
-		script := &corev1.ConfigMap{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: "script"}}
+		script := &corev1.ConfigMap{
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: "script"},
+		}
 		job := manifestOf(harness.App("pi").Queue("small").Retries(1, 1))
 		Expect(editor.cannot("run -f -", script, job)).To(ContainSubstring(`cannot patch resource "configmaps"`))
 
@@ -85,14 +87,17 @@ var _ = Describe("kubectl stoker", func() {
 		out, _ = logs.wait(cli.ExitOK)
 		Expect(out).To(Equal(whole))
 		Expect(editor.succeeds("logs pi --tail 1")).To(Equal("Pi is roughly 3.14\n"))
-		Expect(editor.succeeds("status pi")).To(MatchRegexp(`(?s)is COMPLETED.*Attempts.*0 +Preempted.*1 +Error.*2 +Suspended.*3 +Succeeded.*Timeline`))
+		Expect(editor.succeeds("status pi")).
+			To(MatchRegexp(`(?s)is COMPLETED.*Attempts.*0 +Preempted.*1 +Error.*2 +Suspended.*3 +Succeeded.*Timeline`))
 	})
 
 	It("exits with the result of this run, never of the last one", func() {
 		env := harness.Start()
 		env.Kubelet.AutoFinish()
 		node, admin, job := newLogNode(env), pluginAdmin(env), manifestOf(harness.App("pi"))
-		script := &corev1.ConfigMap{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: "script"}}
+		script := &corev1.ConfigMap{
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: "script"},
+		}
 
 		By("refusing a misspelt field before anything is made")
 		var misspelt unstructured.Unstructured
@@ -149,8 +154,12 @@ var _ = Describe("kubectl stoker", func() {
 
 	It("makes the namespace that a file brings, and says when it loses the cluster", func() {
 		env := harness.New()
-		namespace := &corev1.Namespace{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: env.Unique("own")}}
-		script := &corev1.ConfigMap{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: "script"}}
+		namespace := &corev1.Namespace{
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: env.Unique("own")},
+		}
+		script := &corev1.ConfigMap{
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: "script"},
+		}
 		DeferCleanup(func() { Expect(env.Client.Delete(env.Ctx, namespace)).To(Succeed()) })
 		run := pluginAdmin(env).start("run -f - -n "+namespace.Name, script, manifestOf(harness.App("pi")), namespace)
 		Eventually(run.err).Should(gbytes.Say("applied +namespace(?s:.*)applied +configmap(?s:.*)created +pi"))
@@ -184,15 +193,19 @@ var _ = Describe("kubectl stoker", func() {
 		waitExplained(urgent)
 		env.Create(harness.App("lost").Queue("typo")).WaitReason(stoker.ConditionAdmitted, stoker.ReasonLocalQueueNotFound)
 
-		line := MatchRegexp(`(?s)Running.*etl +0 +2 cpu.*etl \(\+2 pods\) +burst +2 cpu.*Waiting.*1 +urgent +100.*2 +report +0.*3 +etl \(\+1 pod\)`)
-		Eventually(admin.succeeds).WithArguments("queue").Should(And(line, MatchRegexp(`cpu +█+ +4 of 4`), Not(ContainSubstring("You may"))))
+		line := MatchRegexp(
+			`(?s)Running.*etl +0 +2 cpu.*etl \(\+2 pods\) +burst +2 cpu.*Waiting.*1 +urgent +100.*2 +report +0.*3 +etl \(\+1 pod\)`)
+		Eventually(admin.succeeds).WithArguments("queue").
+			Should(And(line, MatchRegexp(`cpu +█+ +4 of 4`), Not(ContainSubstring("You may"))))
 		Eventually(viewer.succeeds).WithArguments("queue main").Should(And(line, MatchRegexp(`cpu +4 in use`),
 			ContainSubstring("You may not read ClusterQueues"), ContainSubstring("You may see only the namespace "+env.Namespace)))
 		Expect(viewer.cannot("queue -A")).To(ContainSubstring("leave out -A"))
 		Expect(viewer.cannot("queue typo")).To(ContainSubstring(`no queue "typo"`))
 		Expect(viewer.cannot("suspend etl")).To(ContainSubstring("forbidden"))
-		Expect(viewer.succeeds("status report")).To(And(ContainSubstring("is QUEUED (WaitingForQuota)"), ContainSubstring("number 2 of this namespace's 3 in line")))
-		Expect(viewer.succeeds("status etl")).To(And(ContainSubstring("1 on reserved quota, 2 bursting, 1 waiting"), MatchRegexp(`executor +WaitingForQuota`)))
+		Expect(viewer.succeeds("status report")).
+			To(And(ContainSubstring("is QUEUED (WaitingForQuota)"), ContainSubstring("number 2 of this namespace's 3 in line")))
+		Expect(viewer.succeeds("status etl")).
+			To(And(ContainSubstring("1 on reserved quota, 2 bursting, 1 waiting"), MatchRegexp(`executor +WaitingForQuota`)))
 		Expect(viewer.succeeds("status lost")).To(ContainSubstring("LocalQueueNotFound"))
 		Expect(viewer.succeeds("TAB status re")).To(Equal("report\tQUEUED\n:4\n"))
 
@@ -200,7 +213,8 @@ var _ = Describe("kubectl stoker", func() {
 			Queues []struct{ Waiting []struct{ Name string } }
 		}
 		Expect(json.Unmarshal([]byte(admin.succeeds("queue -A main -o json")), &data)).To(Succeed())
-		Expect(data.Queues).To(ContainElement(HaveField("Waiting", HaveExactElements(HaveField("Name", "urgent"), HaveField("Name", "report"), HaveField("Name", "etl")))))
+		Expect(data.Queues).To(ContainElement(HaveField("Waiting",
+			HaveExactElements(HaveField("Name", "urgent"), HaveField("Name", "report"), HaveField("Name", "etl")))))
 
 		By("admitting the first in line first")
 		env.Queue.SetCPU("6")
@@ -228,7 +242,8 @@ var _ = Describe("kubectl stoker", func() {
 		Expect(editor.cannot("status nightly")).To(ContainSubstring("did you mean schedule/nightly?"))
 		Expect(editor.cannot("logs schedule/nightly")).To(ContainSubstring("has not started a run yet"))
 		oweTick(env, schedule, time.Second)
-		Eventually(editor.succeeds).WithArguments("status scheduledsparkapp/nightly").Should(MatchRegexp(`(?s)is SCHEDULED.*Next run.*Runs.*nightly-\d+ +SUBMITTED`))
+		Eventually(editor.succeeds).WithArguments("status scheduledsparkapp/nightly").
+			Should(MatchRegexp(`(?s)is SCHEDULED.*Next run.*Runs.*nightly-\d+ +SUBMITTED`))
 
 		Expect(editor.succeeds("suspend -l team=ads --wait")).To(Equal("ours suspended\n"))
 		generation := ours.Get().Generation
@@ -243,10 +258,13 @@ var _ = Describe("kubectl stoker", func() {
 		}
 		Expect(editor.cannot("rerun schedule/nightly")).To(ContainSubstring("rerun one of its runs"))
 
-		out, complaint := editor.start("resume absent ours theirs schedule/nightly connect/shared cluster/shared --wait").wait(cli.ExitTrouble)
-		Expect(out).To(Equal("ours resumed\ntheirs is not suspended\nschedule/nightly resumed\nconnect/shared resumed\ncluster/shared resumed\n"))
+		out, complaint := editor.start("resume absent ours theirs schedule/nightly connect/shared cluster/shared --wait").
+			wait(cli.ExitTrouble)
+		Expect(out).
+			To(Equal("ours resumed\ntheirs is not suspended\nschedule/nightly resumed\nconnect/shared resumed\ncluster/shared resumed\n"))
 		Expect(complaint).To(ContainSubstring(`no SparkApplication "absent"`))
-		Eventually(editor.succeeds).WithArguments("status connect/shared").Should(And(MatchRegexp(`Address +sc://shared-server`), MatchRegexp(`shared-server +connect-server`)))
+		Eventually(editor.succeeds).WithArguments("status connect/shared").
+			Should(And(MatchRegexp(`Address +sc://shared-server`), MatchRegexp(`shared-server +connect-server`)))
 		Eventually(editor.succeeds).WithArguments("status cluster/shared").Should(MatchRegexp(`Address +spark://`))
 	})
 })

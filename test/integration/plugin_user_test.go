@@ -65,8 +65,10 @@ func pluginTenant(env *harness.Env, role string, without ...string) pluginUser {
 	})
 	Eventually(func(g Gomega) {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User:               "system:serviceaccount:" + env.Namespace + ":" + name.Name,
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: env.Namespace, Verb: "get", Group: v1beta2.GroupVersion.Group, Resource: "sparkapplications"},
+			User: "system:serviceaccount:" + env.Namespace + ":" + name.Name,
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Namespace: env.Namespace, Verb: "get", Group: v1beta2.GroupVersion.Group, Resource: "sparkapplications",
+			},
 		}}
 		g.Expect(env.Client.Create(env.Ctx, review)).To(Succeed())
 		g.Expect(review.Status.Allowed).To(BeTrue())

@@ -152,7 +152,8 @@ var _ = Describe("Queueing", func() {
 		env.Kubelet.Run(executors...)
 		Eventually(app.Workload).Should(harness.HaveCondition(kueue.WorkloadPodsReady, metav1.ConditionTrue, kueue.WorkloadStarted))
 		env.Kubelet.SetReady(app.DriverName, false)
-		Eventually(app.Workload).Should(harness.HaveCondition(kueue.WorkloadPodsReady, metav1.ConditionFalse, kueue.WorkloadWaitForRecovery))
+		Eventually(app.Workload).
+			Should(harness.HaveCondition(kueue.WorkloadPodsReady, metav1.ConditionFalse, kueue.WorkloadWaitForRecovery))
 		env.Kubelet.SetReady(app.DriverName, true)
 		Eventually(app.Workload).Should(harness.HaveCondition(kueue.WorkloadPodsReady, metav1.ConditionTrue, kueue.WorkloadRecovered))
 	})
@@ -173,13 +174,15 @@ var _ = Describe("Queueing", func() {
 			workload := victim.Workload()
 			urgent := preempt()
 			env.Kubelet.WaitTerminating(pods...)
-			Expect(victim.WaitEvent(stoker.EventEvicted)).To(And(HaveField("Type", corev1.EventTypeWarning), HaveField("Message", ContainSubstring("Preempted"))))
+			Expect(victim.WaitEvent(stoker.EventEvicted)).
+				To(And(HaveField("Type", corev1.EventTypeWarning), HaveField("Message", ContainSubstring("Preempted"))))
 			env.Kubelet.Finish(pods[1:]...)
 			Consistently(urgent.HoldsQuota).Should(BeFalse(), "one executor of the victim is still stopping")
 			env.Kubelet.Finish(pods[0])
 
 			urgent.Run(0)
-			Eventually(victim.Status).Should(And(HaveField("Phase", stoker.PhaseQueued), HaveField("AppState", BeZero()), HaveField("Kueue.Evictions", BeEquivalentTo(1))))
+			Eventually(victim.Status).Should(And(HaveField("Phase", stoker.PhaseQueued), HaveField("AppState", BeZero()),
+				HaveField("Kueue.Evictions", BeEquivalentTo(1))))
 			Eventually(victim.Events).WithArguments(stoker.EventAdmissionPending).Should(HaveLen(2))
 			urgent.Exit(0)
 
@@ -189,7 +192,8 @@ var _ = Describe("Queueing", func() {
 			Expect(victim.Status().ExecutionAttempts).To(BeEquivalentTo(1))
 			Expect(outcomesOf(victim)()).To(HaveExactElements(v1beta2.OutcomePreempted))
 			Expect(victim.Phases()).NotTo(ContainElement(BeElementOf("FAILING", "FAILED", "SUSPENDING", "SUSPENDED")))
-			Eventually(victim.EventCounts).Should(And(HaveKeyWithValue(stoker.EventAdmitted, 2), HaveKeyWithValue(stoker.EventEvicted, 1), Not(HaveKey(stoker.EventSuspendHeld))))
+			Eventually(victim.EventCounts).Should(And(HaveKeyWithValue(stoker.EventAdmitted, 2),
+				HaveKeyWithValue(stoker.EventEvicted, 1), Not(HaveKey(stoker.EventSuspendHeld))))
 		})
 
 		It("keeps a success that came before it saw the eviction", func() {
@@ -198,7 +202,8 @@ var _ = Describe("Queueing", func() {
 			other := &kueue.Workload{ObjectMeta: metav1.ObjectMeta{Name: "urgent"}, Spec: victim.Workload().Spec}
 			other.Spec.Priority = new(int32(100))
 			env.Add(other)
-			Eventually(victim.Workload).Should(harness.HaveCondition(kueue.WorkloadEvicted, metav1.ConditionTrue, kueue.WorkloadEvictedByPreemption))
+			Eventually(victim.Workload).
+				Should(harness.HaveCondition(kueue.WorkloadEvicted, metav1.ConditionTrue, kueue.WorkloadEvictedByPreemption))
 			env.Kubelet.AutoFinish()
 			env.Operator.Restart()
 			victim.WaitState(v1beta2.StateCompleted)
@@ -308,7 +313,8 @@ var _ = Describe("Waiting is free", func() {
 		env.Proxy.WaitIdle()
 		rested := time.Now()
 		freeSome()
-		Eventually(app.Workload).Should(HaveField("Status.Conditions", ContainElement(HaveField("Message", ContainSubstring("10 more needed")))))
+		Eventually(app.Workload).
+			Should(HaveField("Status.Conditions", ContainElement(HaveField("Message", ContainSubstring("10 more needed")))))
 		Consistently(env.Proxy.Requests).WithArguments(harness.On("write", "").Since(rested)).Should(BeEmpty())
 	})
 })

@@ -139,7 +139,8 @@ func createCheckedQueue(env *harness.Env) {
 	}
 	env.Add(check)
 	env.UpdateStatus(check, func() {
-		meta.SetStatusCondition(&check.Status.Conditions, metav1.Condition{Type: kueue.AdmissionCheckActive, Status: metav1.ConditionTrue, Reason: "Active"})
+		meta.SetStatusCondition(&check.Status.Conditions,
+			metav1.Condition{Type: kueue.AdmissionCheckActive, Status: metav1.ConditionTrue, Reason: "Active"})
 	})
 	env.CreateQueue(harness.NewQueue("checked").Quota("10", "1Ti").Preempting().With(func(spec *kueue.ClusterQueueSpec) {
 		spec.AdmissionChecksStrategy = &kueue.AdmissionChecksStrategy{
@@ -154,7 +155,8 @@ func answerCheck(env *harness.Env, workload func() *kueue.Workload, state kueue.
 	var w *kueue.Workload
 	Eventually(func() bool {
 		w = workload()
-		return harness.HoldsQuota(w) && len(w.Status.AdmissionChecks) == 1 && !meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadEvicted)
+		return harness.HoldsQuota(w) && len(w.Status.AdmissionChecks) == 1 &&
+			!meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadEvicted)
 	}).Should(BeTrue(), "no reservation waits for its check")
 	env.UpdateStatus(w, func() {
 		check := &w.Status.AdmissionChecks[0]

@@ -49,7 +49,8 @@ var _ = Describe("The requests of a launch", func() {
 		env.Proxy.WaitIdle()
 		Expect(requestsSince(began, "read")).To(Equal(map[string]int{"get workloads": 1}))
 		Expect(requestsSince(began, "write")).To(Equal(map[string]int{
-			"create configmaps": 1, "create services": 2, "create pods": 1, "update sparkapplications/status": 1, "create events": 2, "patch workloads/status": 1,
+			"create configmaps": 1, "create services": 2, "create pods": 1, "update sparkapplications/status": 1,
+			"create events": 2, "patch workloads/status": 1,
 		}))
 	})
 })

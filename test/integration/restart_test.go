@@ -52,9 +52,13 @@ var _ = Describe("Restart policies", func() {
 		env.Proxy.WaitIdle()
 		Expect(app.Drivers()).To(HaveLen(1))
 	},
-		Entry("under Never, whatever the count", v1beta2.RestartPolicy{Type: v1beta2.RestartPolicyNever, OnFailureRetries: new(int32(3))}, int32(1), v1beta2.StateFailed),
-		Entry("under OnFailure with only submission retries", v1beta2.RestartPolicy{Type: v1beta2.RestartPolicyOnFailure, OnSubmissionFailureRetries: new(int32(14))}, int32(1), v1beta2.StateFailed),
-		Entry("a success under OnFailure", v1beta2.RestartPolicy{Type: v1beta2.RestartPolicyOnFailure, OnFailureRetries: new(int32(3))}, int32(0), v1beta2.StateCompleted),
+		Entry("under Never, whatever the count", v1beta2.RestartPolicy{Type: v1beta2.RestartPolicyNever, OnFailureRetries: new(int32(3))},
+			int32(1), v1beta2.StateFailed),
+		Entry("under OnFailure with only submission retries",
+			v1beta2.RestartPolicy{Type: v1beta2.RestartPolicyOnFailure, OnSubmissionFailureRetries: new(int32(14))},
+			int32(1), v1beta2.StateFailed),
+		Entry("a success under OnFailure", v1beta2.RestartPolicy{Type: v1beta2.RestartPolicyOnFailure, OnFailureRetries: new(int32(3))},
+			int32(0), v1beta2.StateCompleted),
 	)
 
 	It("count the backoff from the failure, hold no quota meanwhile, and survive a restart", func() {
@@ -136,7 +140,8 @@ var _ = Describe("Restart policies", func() {
 		status := app.WaitState(v1beta2.StateFailed)
 		Expect(status.AppState.ErrorMessage).To(ContainSubstring("policy forbids this image"))
 		Expect(status).To(And(
-			HaveField("SubmissionAttempts", BeEquivalentTo(4)), HaveField("ExecutionAttempts", BeZero()), HaveField("TerminationTime", Not(BeZero()))))
+			HaveField("SubmissionAttempts", BeEquivalentTo(4)), HaveField("ExecutionAttempts", BeZero()),
+			HaveField("TerminationTime", Not(BeZero()))))
 		Expect(refusal.Hits()).To(Equal(4))
 		Expect(app.Phases()).To(ContainElement("SUBMISSION_FAILED"))
 		Eventually(app.HoldsQuota).Should(BeFalse())

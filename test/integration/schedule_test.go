@@ -132,7 +132,8 @@ var _ = Describe("A schedule", func() {
 		lost.Remove()
 		env.Operator.Restart()
 		Eventually(run.Exists).Should(BeFalse())
-		Eventually(scheduleStatus(env, schedule.Name)).Should(And(HaveField("LastRunName", run.Name), HaveField("PastSuccessfulRunNames", BeEmpty())))
+		Eventually(scheduleStatus(env, schedule.Name)).
+			Should(And(HaveField("LastRunName", run.Name), HaveField("PastSuccessfulRunNames", BeEmpty())))
 		Expect(scheduledRuns(env)()).To(HaveLen(1))
 	})
 })

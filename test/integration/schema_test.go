@@ -52,13 +52,15 @@ var _ = Describe("The SparkApplication schema", func() {
 		const role = `{
 			template: {spec: {hostAliases: [{ip: 10.0.0.1, hostnames: [a]}], imagePullSecrets: [{name: registry}],
 				containers: [{name: main, env: [{name: A, value: a}], ports: [{name: ui, containerPort: 4040}]}]}},
-			env: [{name: A, value: b}], envVars: {A: c}, envSecretKeyRefs: {B: {name: db, key: pass}}, hostAliases: [{ip: 10.0.0.1, hostnames: [b]}],
+			env: [{name: A, value: b}], envVars: {A: c}, envSecretKeyRefs: {B: {name: db, key: pass}},
+			hostAliases: [{ip: 10.0.0.1, hostnames: [b]}],
 			ports: [{name: metrics, containerPort: 8090}], gpu: {name: nvidia.com/gpu, quantity: 1}, memoryLimit: 3g,
 			securityContext: {runAsUser: 54321}, secrets: [{name: a.b, path: /a}, {name: c, path: /c}], configMaps: [{name: d.e, path: /d}],
 			sidecars: [{name: log, image: log, volumeMounts: [{name: logs, mountPath: /logs}], resources: {limits: {cpu: 100m}}}]}`
 		env := harness.New()
 		app := schemaApplication(env, "1."+strings.Repeat("a", 61), program+`driver: `+role+`, executor: `+role+`,
-			imagePullSecrets: [registry], volumes: [{name: logs, emptyDir: {}}], sparkConfigMap: files, hadoopConfigMap: site, driverPodDisruptionBudget: true,
+			imagePullSecrets: [registry], volumes: [{name: logs, emptyDir: {}}],
+			sparkConfigMap: files, hadoopConfigMap: site, driverPodDisruptionBudget: true,
 			monitoring: {exposeDriverMetrics: true, exposeExecutorMetrics: true, prometheus: {jmxExporterJar: /jmx.jar}},
 			driverIngressOptions: [{servicePort: 10000, servicePortName: thrift, ingressURLFormat: thrift.example.com}],
 			sparkConf: {spark.kubernetes.driver.volumes.persistentVolumeClaim.data.mount.path: /data,
@@ -67,7 +69,9 @@ var _ = Describe("The SparkApplication schema", func() {
 				spark.kubernetes.driver.volumes.persistentVolumeClaim.data.options.sizeLimit: 1Gi}`)
 		app.Labels = map[string]string{"kueue.x-k8s.io/queue-name": harness.MainQueue}
 		env.Add(app)
-		plan, errs := spark.Resolve(app, spark.Options{EnableUIService: true, IngressURLFormat: "example.com/{{$appName}}", EnableDriverPDB: true}, spark.Run{Queued: true})
+		plan, errs := spark.Resolve(app,
+			spark.Options{EnableUIService: true, IngressURLFormat: "example.com/{{$appName}}", EnableDriverPDB: true},
+			spark.Run{Queued: true})
 		Expect(errs).To(BeEmpty())
 		objects, err := plan.Render(nil)
 		Expect(err).NotTo(HaveOccurred())

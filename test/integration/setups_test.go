@@ -56,7 +56,9 @@ var _ = Describe("A set-up that needs fixing", Label("quota"), func() {
 				kueueconstants.MaxExecTimeSecondsLabel, setLabel(kueueconstants.MaxExecTimeSecondsLabel, "3600")},
 			{harness.App("workload-class").Queued().Priority(env.Unique("later")), stoker.ReasonPriorityClassNotFound, env.Unique("later"),
 				func(*harness.Application) { env.CreatePriority("later", 1) }},
-			{harness.App("pod-class").Queued().With(func(s *v1beta2.SparkApplicationSpec) { s.Driver.PriorityClassName = new(env.Unique("pods")) }),
+			{harness.App("pod-class").Queued().With(func(s *v1beta2.SparkApplicationSpec) {
+				s.Driver.PriorityClassName = new(env.Unique("pods"))
+			}),
 				stoker.ReasonPriorityClassNotFound, "priorityClassName", func(*harness.Application) {
 					env.Add(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: env.Unique("pods")}, Value: 1})
 				}},
@@ -75,7 +77,8 @@ var _ = Describe("A set-up that needs fixing", Label("quota"), func() {
 			app := env.Application(c.app.Obj().Name)
 			By(app.Name)
 			waitObstacle(app, c.reason, c.names)
-			Expect(app.Status()).To(And(HaveField("Phase", stoker.PhaseQueued), HaveField("Reason", c.reason), HaveField("AppState", BeZero())))
+			Expect(app.Status()).
+				To(And(HaveField("Phase", stoker.PhaseQueued), HaveField("Reason", c.reason), HaveField("AppState", BeZero())))
 			Expect(app.Pods()).To(BeEmpty())
 			c.fix(app)
 			app.WaitState(v1beta2.StateSubmitted)
@@ -92,7 +95,8 @@ var _ = Describe("A set-up that needs fixing", Label("quota"), func() {
 
 		app.Spark().AddExecutors(2)
 		fix := HaveField("Message", ContainSubstring("withinClusterQueue to LowerPriority"))
-		Expect(app.WaitReason(stoker.ConditionBurstReclaimable, stoker.ReasonBurstNotReclaimable)).To(And(fix, HaveField("Status", metav1.ConditionFalse)))
+		Expect(app.WaitReason(stoker.ConditionBurstReclaimable, stoker.ReasonBurstNotReclaimable)).
+			To(And(fix, HaveField("Status", metav1.ConditionFalse)))
 		waitGrants(app, 1, 2, 0)
 		Expect(app.WaitEvent(stoker.ReasonBurstNotReclaimable)).To(And(fix, HaveField("Type", corev1.EventTypeWarning)))
 		env.Proxy.WaitIdle()
@@ -155,7 +159,8 @@ var _ = Describe("A set-up that needs fixing", Label("quota"), func() {
 			app := env.Create(harness.App("pi").Queued())
 			waitObstacle(app, stoker.ReasonKueueIntegrationEnabled, "sparkoperator.k8s.io/sparkapplication", "integrations.frameworks")
 			Eventually(app.Get).Should(HaveField("Spec.Suspend", HaveValue(BeFalse())), "Kueue admits its own Workload")
-			Eventually(app.Status).Should(And(HaveField("Phase", stoker.PhaseQueued), HaveField("Reason", stoker.ReasonKueueIntegrationEnabled)))
+			Eventually(app.Status).
+				Should(And(HaveField("Phase", stoker.PhaseQueued), HaveField("Reason", stoker.ReasonKueueIntegrationEnabled)))
 			Expect(app.Drivers()).To(BeEmpty())
 			Expect(app.Workloads()).To(BeEmpty())
 			held := env.Create(harness.App("held").Queued().Instances(2000)) // More memory than the queue has.
@@ -163,7 +168,8 @@ var _ = Describe("A set-up that needs fixing", Label("quota"), func() {
 			held.WaitState(v1beta2.StateSuspended)
 
 			Expect(cluster.Plane.StartKueue(ctx)).To(Succeed())
-			Eventually(env.Workloads).ShouldNot(ContainElement(HaveField("Name", ContainSubstring("held"))), "Kueue left it suspended, with a Workload that it could still admit")
+			Eventually(env.Workloads).ShouldNot(ContainElement(HaveField("Name", ContainSubstring("held"))),
+				"Kueue left it suspended, with a Workload that it could still admit")
 			expectChargedOnce(env, app)
 		})
 

@@ -27,7 +27,8 @@ import (
 var _ = Describe("A SparkCluster", Label("cluster"), func() {
 	const master, worker0, worker1, worker2 = "etl-master-0", "etl-worker-0", "etl-worker-1", "etl-worker-2"
 	workers := func(initial, least, most int) string {
-		return fmt.Sprintf(`spec: {clusterTolerations: {instanceConfig: {initWorkers: %d, minWorkers: %d, maxWorkers: %d}}}`, initial, least, most)
+		return fmt.Sprintf(`spec: {clusterTolerations: {instanceConfig: {initWorkers: %d, minWorkers: %d, maxWorkers: %d}}}`,
+			initial, least, most)
 	}
 	workerContainer := func(fields string) string {
 		return `spec: {workerSpec: {statefulSetSpec: {template: {spec: {containers: [{name: worker, ` + fields + `}]}}}}}`
@@ -51,7 +52,8 @@ var _ = Describe("A SparkCluster", Label("cluster"), func() {
 
 		cluster.await(stoker.PhaseQueued, stoker.ReasonWaitingForQuota)
 		Expect(cluster.status().Kueue.Requests).To(harness.BeCPUAndMemory("3", "4224Mi"))
-		Expect(cluster.base().Spec.PodSets).To(HaveExactElements(HaveField("Name", BeEquivalentTo("master")), HaveField("Name", BeEquivalentTo("worker"))))
+		Expect(cluster.base().Spec.PodSets).
+			To(HaveExactElements(HaveField("Name", BeEquivalentTo("master")), HaveField("Name", BeEquivalentTo("worker"))))
 		Expect(env.Get("etl-master", &appsv1.StatefulSet{})).To(BeFalse())
 
 		By("being healthy only once its own pods are ready")
@@ -59,11 +61,13 @@ var _ = Describe("A SparkCluster", Label("cluster"), func() {
 		env.Kubelet.Run("other-master-0", "other-worker-0", master, worker0)
 		neighbour.awaitRunning()
 		Eventually(counts(cluster)).Should(Equal(apachev1.WorkerCounts{Desired: 2, Ready: 1, Updated: 2}))
-		Expect(cluster.get().Status).To(And(HaveField("Phase", stoker.PhaseStarting), HaveField("CurrentState.CurrentStateSummary", apachev1.StateSubmitted)))
+		Expect(cluster.get().Status).
+			To(And(HaveField("Phase", stoker.PhaseStarting), HaveField("CurrentState.CurrentStateSummary", apachev1.StateSubmitted)))
 		env.Kubelet.Run(worker1)
 		cluster.awaitRunning()
 		Expect(cluster.get().Status).To(And(
-			HaveField("CurrentState.CurrentStateSummary", apachev1.StateRunningHealthy), HaveField("MasterURL", "spark://etl-master-svc."+env.Namespace+".svc:7077")))
+			HaveField("CurrentState.CurrentStateSummary", apachev1.StateRunningHealthy),
+			HaveField("MasterURL", "spark://etl-master-svc."+env.Namespace+".svc:7077")))
 		Eventually(cluster.base).Should(harness.HaveCondition(kueue.WorkloadPodsReady, metav1.ConditionTrue, kueue.WorkloadStarted))
 		expectOperatorIdle(env)
 
@@ -106,7 +110,8 @@ var _ = Describe("A SparkCluster", Label("cluster"), func() {
 		cluster.edit(`spec: {suspend: false}`)
 		cluster.awaitRunning()
 		Eventually(cluster.eventCounts).Should(And(
-			HaveKeyWithValue(stoker.EventAdmissionPending, 2), HaveKeyWithValue(stoker.EventAdmitted, 2), HaveKeyWithValue(stoker.EventSuspendHeld, 1)))
+			HaveKeyWithValue(stoker.EventAdmissionPending, 2), HaveKeyWithValue(stoker.EventAdmitted, 2),
+			HaveKeyWithValue(stoker.EventSuspendHeld, 1)))
 		Expect(neighbour.eventCounts()).To(Equal(map[string]int{stoker.EventReady: 1}))
 
 		By("giving its quota back when it is deleted")
@@ -118,7 +123,8 @@ var _ = Describe("A SparkCluster", Label("cluster"), func() {
 	It("bursts beyond its minimum, hands that back first, and returns after an eviction", func() {
 		env := start()
 		autoKubelet(env)
-		queue := env.CreateQueue(harness.NewQueue("small").Flavor("spot", "3", "1Ti", kueue.ResourceFlavorSpec{NodeLabels: map[string]string{"pool": "spot"}}).Preempting())
+		queue := env.CreateQueue(harness.NewQueue("small").
+			Flavor("spot", "3", "1Ti", kueue.ResourceFlavorSpec{NodeLabels: map[string]string{"pool": "spot"}}).Preempting())
 		cluster := newCluster(env, "etl", `metadata: {labels: {kueue.x-k8s.io/queue-name: small}}`, workers(2, 1, 4))
 		Eventually(cluster.grants).Should(Equal(stoker.Grants{Floor: 1, Burst: 1}))
 		cluster.awaitRunning()
@@ -126,7 +132,8 @@ var _ = Describe("A SparkCluster", Label("cluster"), func() {
 		Expect(env.Get("etl-worker-hpa", &autoscalingv2.HorizontalPodAutoscaler{})).To(BeTrue())
 
 		By("leaving the number of workers to the autoscaler")
-		env.Patch(&appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: env.Namespace, Name: "etl-worker"}}, `{"spec":{"replicas":3}}`)
+		env.Patch(&appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: env.Namespace, Name: "etl-worker"}},
+			`{"spec":{"replicas":3}}`)
 		Eventually(cluster.grants).Should(Equal(stoker.Grants{Floor: 1, Burst: 1, Waiting: 1}))
 		before, workload := cluster.podUIDs(), cluster.base().UID
 
@@ -182,7 +189,8 @@ var _ = Describe("A SparkCluster", Label("cluster"), func() {
 
 		By("waiting for each worker before the next")
 		cluster.edit(`spec: {sparkConf: {spark.kubernetes.container.image: "spark:fixed"}}`)
-		Eventually(func() *corev1.Pod { return env.Pod(master) }).Should(And(Not(BeNil()), HaveField("Spec.Containers", ConsistOf(HaveField("Image", "spark:fixed")))))
+		Eventually(func() *corev1.Pod { return env.Pod(master) }).
+			Should(And(Not(BeNil()), HaveField("Spec.Containers", ConsistOf(HaveField("Image", "spark:fixed")))))
 		env.Kubelet.Run(master)
 		Eventually(replaced).Should(HaveLen(2))
 		Consistently(replaced).Should(HaveLen(2))
@@ -227,7 +235,8 @@ var _ = Describe("A SparkCluster", Label("cluster"), func() {
 		autoKubelet(env)
 		newConnect(env, "sql", inMainQueue)
 		malformed := newCluster(env, "malformed", inMainQueue, workerContainer(`resources: {requests: {cpu: [1]}}`))
-		refused := newCluster(env, "refused", inMainQueue, `spec: {masterSpec: {statefulSetSpec: {template: {spec: {priorityClassName: missing}}}}}`,
+		refused := newCluster(env, "refused", inMainQueue,
+			`spec: {masterSpec: {statefulSetSpec: {template: {spec: {priorityClassName: missing}}}}}`,
 			`metadata: {labels: {kueue.x-k8s.io/priority-class: `+env.CreatePriority("low", 1)+`}}`)
 		fine := newCluster(env, "fine", inMainQueue, `spec: {runtimeVersions: {jdkVersion: "17"}}`)
 
@@ -238,7 +247,8 @@ var _ = Describe("A SparkCluster", Label("cluster"), func() {
 			HaveField("Message", ContainSubstring("spec.workerSpec.statefulSetSpec.template.spec.containers[0].resources.requests[cpu]"))))
 		Expect(malformed.base()).To(BeNil())
 		refused.await(stoker.PhaseRestarting, stoker.ReasonObjectRefused)
-		Expect(refused.get().Status.CurrentState).To(And(HaveField("CurrentStateSummary", apachev1.StateSchedulingFailure), HaveField("Message", ContainSubstring("missing"))))
+		Expect(refused.get().Status.CurrentState).
+			To(And(HaveField("CurrentStateSummary", apachev1.StateSchedulingFailure), HaveField("Message", ContainSubstring("missing"))))
 		Eventually(refused.base).Should(BeNil())
 
 		By("counting both long-lived kinds in the metrics")

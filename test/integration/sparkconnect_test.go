@@ -32,7 +32,8 @@ var _ = Describe("A SparkConnect", Label("connect"), func() {
 
 		connect.await(stoker.PhaseQueued, stoker.ReasonWaitingForQuota)
 		Expect(connect.status().Kueue.Requests).To(harness.BeCPUAndMemory("2", "2816Mi"))
-		Expect(connect.base().Spec.PodSets).To(HaveExactElements(HaveField("Name", BeEquivalentTo("server")), HaveField("Name", BeEquivalentTo("executor"))))
+		Expect(connect.base().Spec.PodSets).
+			To(HaveExactElements(HaveField("Name", BeEquivalentTo("server")), HaveField("Name", BeEquivalentTo("executor"))))
 		Expect(connect.get().Status.State).To(Equal(v1alpha1.StateProvisioning))
 		Expect(connect.pods()).To(BeEmpty())
 		address := service(env, server).Spec.ClusterIP
@@ -49,7 +50,8 @@ var _ = Describe("A SparkConnect", Label("connect"), func() {
 		Eventually(connect.get).Should(HaveField("Status", And(
 			HaveField("State", v1alpha1.StateReady), HaveField("Server.PodName", server), HaveField("Server.ServiceName", server),
 			HaveField("Executors", Equal(map[string]int32{"running": 2, "pending": 1})))))
-		Eventually(connect.base).Should(HaveField("Status.Conditions", ContainElement(And(HaveField("Type", kueue.WorkloadPodsReady), HaveField("Status", metav1.ConditionTrue)))))
+		Eventually(connect.base).Should(HaveField("Status.Conditions",
+			ContainElement(And(HaveField("Type", kueue.WorkloadPodsReady), HaveField("Status", metav1.ConditionTrue)))))
 		expectOperatorIdle(env)
 		stopRunning()
 
@@ -60,7 +62,8 @@ var _ = Describe("A SparkConnect", Label("connect"), func() {
 		Expect(connect.status().Phase).To(Equal(stoker.PhaseSuspending))
 		autoKubelet(env)
 		connect.await(stoker.PhaseSuspended, stoker.ReasonSuspended)
-		Expect(env.WaitEvent(connect.ref, stoker.EventSuspendHeld).Message).To(And(ContainSubstring("Workload"), ContainSubstring("kubectl patch sparkconnect sql")))
+		Expect(env.WaitEvent(connect.ref, stoker.EventSuspendHeld).Message).
+			To(And(ContainSubstring("Workload"), ContainSubstring("kubectl patch sparkconnect sql")))
 		Eventually(func() []kueue.Workload { return env.Workloads(connect.owned()) }).Should(BeEmpty())
 		Expect(connect.get().Status).To(And(HaveField("State", v1alpha1.StateNotReady), HaveField("Server.PodName", "")))
 
@@ -68,7 +71,8 @@ var _ = Describe("A SparkConnect", Label("connect"), func() {
 		connect.awaitRunning()
 		Expect(service(env, server).Spec.ClusterIP).To(Equal(address))
 		Eventually(connect.eventCounts).Should(And(
-			HaveKeyWithValue(stoker.EventAdmissionPending, 2), HaveKeyWithValue(stoker.EventAdmitted, 2), HaveKeyWithValue(stoker.EventSuspendHeld, 1)))
+			HaveKeyWithValue(stoker.EventAdmissionPending, 2), HaveKeyWithValue(stoker.EventAdmitted, 2),
+			HaveKeyWithValue(stoker.EventSuspendHeld, 1)))
 		var configMaps corev1.ConfigMapList
 		env.List(&configMaps, connect.owned())
 		Expect(configMaps.Items).To(HaveLen(1))
@@ -104,7 +108,9 @@ var _ = Describe("A SparkConnect", Label("connect"), func() {
 		connect.edit(`spec: {server: {template: {spec: {containers: [{name: spark-kubernetes-driver}, {name: proxy, image: proxy}]}}}}`)
 		Eventually(connect.pods).Should(ConsistOf(HaveField("Spec.Containers", HaveLen(2))))
 		connect.awaitRunning()
-		Expect(replaces(func() { env.Kubelet.End(server, harness.Ending{Container: "proxy", Code: 137, Reason: "OOMKilled"}) })).To(BeFalse())
+		Expect(replaces(func() {
+			env.Kubelet.End(server, harness.Ending{Container: "proxy", Code: 137, Reason: "OOMKilled"})
+		})).To(BeFalse())
 		Eventually(func() []corev1.Event { return env.Events(connect.ref, stoker.ReasonServerFailed) }).
 			Should(ContainElement(HaveField("Message", ContainSubstring("lost its container proxy"))))
 
@@ -144,11 +150,13 @@ var _ = Describe("A SparkConnect", Label("connect"), func() {
 		Expect(connect.base().UID).To(Equal(workload))
 		env.WaitEvent(connect.ref, stoker.EventEvicted)
 
-		connect.edit(`metadata: {labels: {kueue.x-k8s.io/max-exec-time-seconds: "1"}, annotations: {` + stoker.RerunAnnotation + `: limit}}`)
+		connect.edit(`metadata: {labels: {kueue.x-k8s.io/max-exec-time-seconds: "1"}, annotations: {` +
+			stoker.RerunAnnotation + `: limit}}`)
 		connect.await(stoker.PhaseFailed, stoker.ReasonDeactivatedByKueue)
 		Eventually(connect.pods).Should(BeEmpty())
 		Eventually(connect.base).Should(BeNil())
-		connect.edit(`metadata: {labels: {kueue.x-k8s.io/max-exec-time-seconds: null}, annotations: {` + stoker.RerunAnnotation + `: again}}`)
+		connect.edit(`metadata: {labels: {kueue.x-k8s.io/max-exec-time-seconds: null}, annotations: {` +
+			stoker.RerunAnnotation + `: again}}`)
 		connect.awaitRunning()
 		Expect(connect.condition(stoker.ConditionFailed)).To(BeZero())
 	})
@@ -156,7 +164,9 @@ var _ = Describe("A SparkConnect", Label("connect"), func() {
 	It("fails alone when it is invalid, refused or stuck, holding no quota and showing no secret", func() {
 		const secret = "correct-horse"
 		env := harness.Start("--stuck-driver-timeout=1s")
-		env.Add(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "taken-server"}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}})
+		env.Add(&corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{Name: "taken-server"}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}},
+		})
 		malformed := newConnect(env, "malformed", inMainQueue, `spec: {server: {template: {spec: {containers: {name: 1}}}}}`)
 		taken := newConnect(env, "taken", inMainQueue)
 		refused := newConnect(env, "refused", inMainQueue,
@@ -192,14 +202,17 @@ var _ = Describe("A SparkConnect", Label("connect"), func() {
 		autoKubelet(env)
 		connect := newConnect(env, "sql", inMainQueue)
 		theirs := metav1.ObjectMeta{
-			Name:            server,
-			Labels:          map[string]string{v1alpha1.NameLabel: "sql", stoker.LaunchedLabel: "true", stoker.RoleLabel: v1alpha1.RoleServer, "spark-version": "4.0.0"},
+			Name: server,
+			Labels: map[string]string{
+				v1alpha1.NameLabel: "sql", stoker.LaunchedLabel: "true", stoker.RoleLabel: v1alpha1.RoleServer, "spark-version": "4.0.0",
+			},
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(connect.ref, v1alpha1.SparkConnectKind)},
 		}
 		old := &corev1.Service{ObjectMeta: *theirs.DeepCopy(), Spec: corev1.ServiceSpec{
 			Selector: theirs.Labels, Ports: []corev1.ServicePort{{Name: "spark-connect-server", Port: 15002}},
 		}}
-		env.Add(old, &corev1.Pod{ObjectMeta: theirs, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "server", Image: harness.Image}}}})
+		env.Add(old,
+			&corev1.Pod{ObjectMeta: theirs, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "server", Image: harness.Image}}}})
 		env.Operator.Start()
 
 		connect.awaitRunning()

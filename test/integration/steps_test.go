@@ -46,7 +46,8 @@ func createPending(env *harness.Env, b *harness.AppBuilder) (app *harness.Applic
 
 func waitExplained(app *harness.Application) {
 	GinkgoHelper()
-	Eventually(app.Condition).WithArguments(stoker.ConditionAdmitted).Should(HaveField("Message", ContainSubstring("insufficient unused quota")))
+	Eventually(app.Condition).WithArguments(stoker.ConditionAdmitted).
+		Should(HaveField("Message", ContainSubstring("insufficient unused quota")))
 }
 
 // crashOnState kills the operator once it has saved a state, which it would otherwise leave at once.

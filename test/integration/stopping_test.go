@@ -23,7 +23,9 @@ func graceOf(env *harness.Env, name string) func() int64 {
 // debugCopy creates and runs what `kubectl debug --copy-to --keep-labels --keep-annotations` makes of a pod.
 func debugCopy(env *harness.Env, of *corev1.Pod) *corev1.Pod {
 	GinkgoHelper()
-	copied := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: of.Name + harness.CopySuffix, Labels: of.Labels, Annotations: of.Annotations}, Spec: of.Spec}
+	copied := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: of.Name + harness.CopySuffix, Labels: of.Labels, Annotations: of.Annotations}, Spec: of.Spec,
+	}
 	env.Add(copied)
 	env.Kubelet.Run(copied.Name)
 	return env.Pod(copied.Name)
@@ -134,7 +136,9 @@ var _ = Describe("Stopping pods", Label("quota"), func() {
 		env.Kubelet.Run(app.Spark().AddExecutors(1, func(pod *corev1.Pod) { pod.OwnerReferences = nil })...)
 		waitGrants(app, 1, 0, 0)
 		env.Excuse(harness.NoPodWithoutQuota)
-		env.Kubelet.Run(app.Spark().AddExecutors(1, func(pod *corev1.Pod) { pod.Labels[stoker.RoleLabel], pod.Spec.SchedulingGates = "helper", nil })...)
+		env.Kubelet.Run(app.Spark().AddExecutors(1, func(pod *corev1.Pod) {
+			pod.Labels[stoker.RoleLabel], pod.Spec.SchedulingGates = "helper", nil
+		})...)
 		app.Exit(0)
 		Eventually(app.HoldsQuota).Should(BeFalse())
 		Expect(app.Pods()).To(HaveExactElements(HaveField("Name", app.DriverName)))
@@ -143,7 +147,9 @@ var _ = Describe("Stopping pods", Label("quota"), func() {
 	DescribeTable("leaves alone the debug copies of a driver and an executor, which hold no quota", func(end func(*harness.Application)) {
 		env := harness.Start()
 		env.Kubelet.AutoFinish()
-		app := env.Create(harness.App("pi").Queued().Instances(2).With(func(spec *v1beta2.SparkApplicationSpec) { spec.Driver.PodName = new("custom") }))
+		app := env.Create(harness.App("pi").Queued().Instances(2).With(func(spec *v1beta2.SparkApplicationSpec) {
+			spec.Driver.PodName = new("custom")
+		}))
 		executor := app.Run(1)[0]
 		copies := []*corev1.Pod{debugCopy(env, app.Driver()), debugCopy(env, env.Pod(executor))}
 		app.Spark().AddExecutors(1)
@@ -167,7 +173,8 @@ var _ = Describe("Stopping pods", Label("quota"), func() {
 		app := env.Create(harness.App("pi").Queued().With(func(spec *v1beta2.SparkApplicationSpec) {
 			spec.Executor.DeleteOnTermination, spec.Executor.Sidecars = new(false), []corev1.Container{{Name: "logs", Image: harness.Image}}
 		}))
-		newConnect(env, "sql", inMainQueue, `spec: {executor: {template: {spec: {containers: [{name: spark}, {name: logs, image: logs}]}}}}`)
+		newConnect(env, "sql", inMainQueue,
+			`spec: {executor: {template: {spec: {containers: [{name: spark}, {name: logs, image: logs}]}}}}`)
 		app.Run(0)
 		env.Kubelet.Run("sql-server")
 		for _, spark := range []*harness.Driver{app.Spark(), env.Driver("sql-server")} {

@@ -44,9 +44,11 @@ var _ = Describe("A pod that cannot start", func() {
 		Entry("for a missing ConfigMap in a volume, which only an event tells", func(env *harness.Env, driver *corev1.Pod) {
 			env.Kubelet.Wait(driver.Name, "ContainerCreating", "")
 			env.Add(&corev1.Event{
-				ObjectMeta:     metav1.ObjectMeta{Name: "failed-mount"},
-				InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: env.Namespace, Name: driver.Name, UID: driver.UID},
-				Type:           corev1.EventTypeWarning, Reason: "FailedMount", LastTimestamp: metav1.Now(),
+				ObjectMeta: metav1.ObjectMeta{Name: "failed-mount"},
+				InvolvedObject: corev1.ObjectReference{
+					APIVersion: "v1", Kind: "Pod", Namespace: env.Namespace, Name: driver.Name, UID: driver.UID,
+				},
+				Type: corev1.EventTypeWarning, Reason: "FailedMount", LastTimestamp: metav1.Now(),
 				Message: `MountVolume.SetUp failed for volume "conf" : configmap "conf" not found`,
 			})
 		}, "FailedMount", `configmap "conf" not found`),
@@ -81,7 +83,8 @@ var _ = Describe("A pod that cannot start", func() {
 		app.Run(0)
 		executor := app.Spark().AddExecutors(1)[0]
 		env.Kubelet.Wait(executor, "ImagePullBackOff", pullFailure)
-		Expect(app.WaitReason(stoker.ConditionReady, stoker.ReasonExecutorCannotStart).Message).To(And(ContainSubstring(executor), ContainSubstring(pullFailure)))
+		Expect(app.WaitReason(stoker.ConditionReady, stoker.ReasonExecutorCannotStart).Message).
+			To(And(ContainSubstring(executor), ContainSubstring(pullFailure)))
 		Expect(app.WaitEvent(v1beta2.EventExecutorCannotStart).Message).To(ContainSubstring(pullFailure))
 		Expect(app.State()).To(Equal(v1beta2.StateRunning))
 		env.Kubelet.Run(executor)
@@ -93,7 +96,10 @@ var _ = Describe("Deadlines", func() {
 	const seconds = 3
 
 	DescribeTable("fail the attempt, counting no time in the queue",
-		func(set func(*v1beta2.SparkApplicationSpec), progress func(*harness.Env, *harness.Application), outcome v1beta2.Outcome, field string) {
+		func(
+			set func(*v1beta2.SparkApplicationSpec), progress func(*harness.Env, *harness.Application),
+			outcome v1beta2.Outcome, field string,
+		) {
 			env := harness.Start()
 			app, free := createPending(env, harness.App("pi").With(set))
 			Consistently(app.State, (seconds+1)*time.Second).Should(Equal(v1beta2.StateNew))
@@ -121,7 +127,9 @@ var _ = Describe("Deadlines", func() {
 		env := harness.Start()
 		limit := new(int64(600))
 		started := env.Create(harness.App("started").With(func(spec *v1beta2.SparkApplicationSpec) { spec.StartDeadlineSeconds = limit }))
-		succeeded := env.Create(harness.App("succeeded").With(func(spec *v1beta2.SparkApplicationSpec) { spec.ActiveDeadlineSeconds = limit }))
+		succeeded := env.Create(harness.App("succeeded").With(func(spec *v1beta2.SparkApplicationSpec) {
+			spec.ActiveDeadlineSeconds = limit
+		}))
 		late := env.Create(harness.App("late").With(func(spec *v1beta2.SparkApplicationSpec) { spec.StartDeadlineSeconds = limit }))
 		apps := []*harness.Application{started, succeeded, late}
 		for _, app := range apps {

@@ -33,7 +33,8 @@ var _ = Describe("Suspending", func() {
 	DescribeTable("an application that is created suspended makes nothing, and mentions no Workload", func(b *harness.AppBuilder) {
 		app := env.Create(b.Suspended())
 		app.WaitState(v1beta2.StateSuspended)
-		Expect(app.WaitEvent(stoker.EventSuspendHeld)).To(And(HaveField("Type", corev1.EventTypeNormal), HaveField("Message", heldMessage(env, app, ""))))
+		Expect(app.WaitEvent(stoker.EventSuspendHeld)).
+			To(And(HaveField("Type", corev1.EventTypeNormal), HaveField("Message", heldMessage(env, app, ""))))
 		Expect(app.Phases()).To(HaveExactElements("SUSPENDING", "SUSPENDED"))
 		Expect(app.Condition(stoker.ConditionSuspended)).To(harness.BeCondition(metav1.ConditionTrue, stoker.ReasonSuspended))
 		Expect(env.Proxy.Requests(harness.On("create", ""))).To(HaveEach(HaveField("Resource", "events")))
@@ -63,7 +64,8 @@ var _ = Describe("Suspending", func() {
 		status := app.WaitState(v1beta2.StateSuspended)
 		Expect(app.Pods()).To(BeEmpty())
 		Expect(app.Workloads()).To(BeEmpty())
-		Expect(status).To(And(HaveField("TerminationTime", BeZero()), HaveField("ExecutorState", BeEmpty()), HaveField("AppState.ErrorMessage", "")))
+		Expect(status).
+			To(And(HaveField("TerminationTime", BeZero()), HaveField("ExecutorState", BeEmpty()), HaveField("AppState.ErrorMessage", "")))
 		Expect(app.WaitEvent(stoker.EventSuspendHeld).Message).To(Equal(heldMessage(env, app, first.Name)))
 		Eventually(namesOfServices(env)).Should(BeEmpty())
 
@@ -83,7 +85,9 @@ var _ = Describe("Suspending", func() {
 	})
 
 	// Each entry takes a waiting application to a state, and returns what lets it go on from there, if anything.
-	DescribeTable("holds and then resumes an application", func(releasesWorkload bool, reach func(app *harness.Application, admit func()) (unblock func())) {
+	DescribeTable("holds and then resumes an application", func(
+		releasesWorkload bool, reach func(app *harness.Application, admit func()) (unblock func()),
+	) {
 		app, admit := createPending(env, harness.App("pi").Retries(1, 300).SubmissionRetries(1, 300))
 		unblock := reach(app, admit)
 		released := ""

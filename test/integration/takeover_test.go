@@ -71,7 +71,8 @@ func (l legacy) leaveRunning() string {
 	l.leaveDriver()
 	second := l.ownerReference()
 	second.Controller = nil
-	executor := l.pod(l.Name+"-exec-1", stoker.RoleExecutor, *metav1.NewControllerRef(l.Driver(), corev1.SchemeGroupVersion.WithKind("Pod")), second)
+	executor := l.pod(l.Name+"-exec-1", stoker.RoleExecutor,
+		*metav1.NewControllerRef(l.Driver(), corev1.SchemeGroupVersion.WithKind("Pod")), second)
 	executor.Labels[stoker.ExecutorIDLabel] = "1"
 	l.env.Add(executor)
 	l.env.Kubelet.Run(l.DriverName, executor.Name)
@@ -119,7 +120,8 @@ var _ = Describe("Taking over from the Kubeflow Spark Operator", func() {
 		collected := leaveApplication(env, harness.App("collected").Queued(), left, ended)
 		env.Operator.Start()
 		for _, app := range []legacy{kept, collected} {
-			Eventually(app.Status).Should(And(HaveField("Phase", string(want)), HaveField("TerminationTime.Time", BeTemporally("==", ended))))
+			Eventually(app.Status).
+				Should(And(HaveField("Phase", string(want)), HaveField("TerminationTime.Time", BeTemporally("==", ended))))
 		}
 		env.Proxy.WaitIdle()
 		Expect(env.Proxy.Requests(harness.On("create", "pods"))).To(BeEmpty())

@@ -40,7 +40,9 @@ var _ = Describe("A tenant's input", func() {
 		}
 		quoting := "refused the value " + secret
 		env.Proxy.Inject(harness.Fault{When: podCreates.Named("refused-driver"), Status: http.StatusForbidden, Message: quoting})
-		delay := env.Proxy.Inject(harness.Fault{When: podCreates.Named("delayed-driver"), Status: http.StatusInternalServerError, Message: quoting})
+		delay := env.Proxy.Inject(harness.Fault{
+			When: podCreates.Named("delayed-driver"), Status: http.StatusInternalServerError, Message: quoting,
+		})
 
 		refused, delayed, stuck := env.Create(withSecrets("refused")), env.Create(withSecrets("delayed")), env.Create(withSecrets("stuck"))
 		invalid := env.Create(withSecrets("invalid").Conf("spark.kubernetes.authenticate.driver.oauthToken", secret))

@@ -19,7 +19,9 @@ var _ = Describe("A driver that status does not name", func() {
 		env := harness.Start()
 		env.Proxy.WaitIdle()
 		stale := env.Proxy.Freeze("pods")
-		lost := env.Proxy.Inject(harness.Fault{When: statusWrites.Containing(`"state":"SUBMITTED"`), Times: 1, Status: http.StatusServiceUnavailable})
+		lost := env.Proxy.Inject(harness.Fault{
+			When: statusWrites.Containing(`"state":"SUBMITTED"`), Times: 1, Status: http.StatusServiceUnavailable,
+		})
 		app := env.Create(harness.App("pi").Queued().Label(kueueconstants.MaxExecTimeSecondsLabel, "600"))
 		env.Kubelet.Run(app.DriverName)
 		Eventually(lost.Hits).ShouldNot(BeZero())

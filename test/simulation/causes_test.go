@@ -114,11 +114,14 @@ func (w *world) checkFailures(before, after *v1beta2.SparkApplication) {
 	if status.ExecutionAttempts > causes.faults+1 {
 		w.fail(10, "%s counts %d attempts after %d faults", after.Name, status.ExecutionAttempts, causes.faults)
 	}
-	if crashed := causes.crashed[status.SubmissionID]; status.ExecutorFailures > crashed && status.ExecutorFailures > before.Status.ExecutorFailures {
+	if crashed := causes.crashed[status.SubmissionID]; status.ExecutorFailures > crashed &&
+		status.ExecutorFailures > before.Status.ExecutorFailures {
 		w.fail(10, "%s counts %d failed executors, and %d crashed", after.Name, status.ExecutorFailures, crashed)
 	}
 	for _, attempt := range status.Attempts {
-		if slices.ContainsFunc(before.Status.Attempts, func(known v1beta2.Attempt) bool { return known.Run == attempt.Run && known.Outcome == attempt.Outcome }) {
+		if slices.ContainsFunc(before.Status.Attempts, func(known v1beta2.Attempt) bool {
+			return known.Run == attempt.Run && known.Outcome == attempt.Outcome
+		}) {
 			continue
 		}
 		caused := attempt.Outcome.Interrupted() || causes.outcomes[attempt.SubmissionID].Has(attempt.Outcome)

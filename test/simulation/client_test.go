@@ -176,13 +176,15 @@ func (w writer) Patch(_ context.Context, object client.Object, patch client.Patc
 		if result.GetResourceVersion() != stored.GetResourceVersion() {
 			return conflict(kind, name)
 		}
-		if before, isWorkload := stored.(*kueueapi.Workload); isWorkload && !equality.Semantic.DeepEqual(before.Spec, result.(*kueueapi.Workload).Spec) {
+		if before, isWorkload := stored.(*kueueapi.Workload); isWorkload &&
+			!equality.Semantic.DeepEqual(before.Spec, result.(*kueueapi.Workload).Spec) {
 			if holds(before, kueueapi.WorkloadQuotaReserved) {
 				w.world.fail(1, "the spec of Workload %s was changed under its reservation", name)
 			}
 			result.SetGeneration(before.Generation + 1)
 		}
-		if stored.GetDeletionTimestamp() != nil && slices.ContainsFunc(result.GetFinalizers(), func(f string) bool { return !slices.Contains(stored.GetFinalizers(), f) }) {
+		if stored.GetDeletionTimestamp() != nil &&
+			slices.ContainsFunc(result.GetFinalizers(), func(f string) bool { return !slices.Contains(stored.GetFinalizers(), f) }) {
 			return apierrors.NewInvalid(schema.GroupKind{Kind: kind}, name, nil)
 		}
 		w.world.put(result)

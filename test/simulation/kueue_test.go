@@ -32,7 +32,8 @@ func usesQuota(workload *kueueapi.Workload) bool {
 
 func (w *world) setCondition(workload *kueueapi.Workload, conditionType string, status metav1.ConditionStatus, reason, message string) {
 	meta.SetStatusCondition(&workload.Status.Conditions, metav1.Condition{
-		Type: conditionType, Status: status, Reason: reason, Message: message, LastTransitionTime: w.stamp(), ObservedGeneration: workload.Generation,
+		Type: conditionType, Status: status, Reason: reason, Message: message, LastTransitionTime: w.stamp(),
+		ObservedGeneration: workload.Generation,
 	})
 }
 
@@ -44,7 +45,9 @@ func (w *world) kueueMoves() []move {
 			continue
 		}
 		kueue := func(weight int, benign bool, what string, change func(*kueueapi.Workload)) {
-			moves = append(moves, move{weight: weight, benign: benign, what: "kueue " + what + " " + workload.Name, do: func() { edit(w.store, workload, change) }})
+			moves = append(moves, move{
+				weight: weight, benign: benign, what: "kueue " + what + " " + workload.Name, do: func() { edit(w.store, workload, change) },
+			})
 		}
 		evict := func(reason string) func(*kueueapi.Workload) {
 			return func(workload *kueueapi.Workload) {
@@ -84,7 +87,8 @@ func (w *world) kueueMoves() []move {
 			kueue(40, true, "admits", func(workload *kueueapi.Workload) { w.reserve(workload); w.admit(workload) })
 			kueue(8, false, "reserves quota for", w.reserve)
 			kueue(8, false, "explains", func(workload *kueueapi.Workload) {
-				w.setCondition(workload, kueueapi.WorkloadQuotaReserved, metav1.ConditionFalse, "Pending", fmt.Sprintf("insufficient unused quota for cpu, %d more needed", w.version))
+				w.setCondition(workload, kueueapi.WorkloadQuotaReserved, metav1.ConditionFalse, "Pending",
+					fmt.Sprintf("insufficient unused quota for cpu, %d more needed", w.version))
 			})
 		}
 		if active {
@@ -101,7 +105,8 @@ func (w *world) reserve(workload *kueueapi.Workload) {
 	workload.Status.Admission = &kueueapi.Admission{ClusterQueue: "shared"}
 	for _, set := range workload.Spec.PodSets {
 		workload.Status.Admission.PodSetAssignments = append(workload.Status.Admission.PodSetAssignments, kueueapi.PodSetAssignment{
-			Name: set.Name, Count: &set.Count, Flavors: map[corev1.ResourceName]kueueapi.ResourceFlavorReference{corev1.ResourceCPU: flavor},
+			Name: set.Name, Count: &set.Count,
+			Flavors: map[corev1.ResourceName]kueueapi.ResourceFlavorReference{corev1.ResourceCPU: flavor},
 		})
 	}
 	w.setCondition(workload, kueueapi.WorkloadQuotaReserved, metav1.ConditionTrue, "QuotaReserved", "")

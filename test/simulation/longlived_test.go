@@ -136,7 +136,8 @@ func (w *world) checkLongLivedAtRest(resource client.Object, invalid bool) ([]*c
 
 func (w *world) checkConnectAtRest(connect *v1alpha1.SparkConnect) {
 	running, runs := w.checkLongLivedAtRest(connect, ptr.Deref(connect.Spec.Executor.Memory, "") == invalidSize)
-	if server := slices.IndexFunc(running, isServer); runs && (server < 0 || w.ledger(connect.UID).drivers[running[server].UID] != serverRecipe(connect)) {
+	if server := slices.IndexFunc(running, isServer); runs &&
+		(server < 0 || w.ledger(connect.UID).drivers[running[server].UID] != serverRecipe(connect)) {
 		w.fail(3, "%s is RUNNING without a server of its present spec", connect.Name)
 	}
 }

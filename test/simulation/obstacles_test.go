@@ -77,7 +77,8 @@ func (w *world) checkExplained(resource client.Object) {
 func (w *world) idleDriver(resource client.Object) *corev1.Pod {
 	for _, pod := range w.podsOf(resource.GetUID()) {
 		runs := func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }
-		if isDriver(pod) && runs(pod) && w.now.Sub(pod.CreationTimestamp.Time) > patience && !slices.ContainsFunc(w.executorsOf(pod), runs) {
+		if isDriver(pod) && runs(pod) && w.now.Sub(pod.CreationTimestamp.Time) > patience &&
+			!slices.ContainsFunc(w.executorsOf(pod), runs) {
 			return pod
 		}
 	}
@@ -88,7 +89,8 @@ func (w *world) idleDriver(resource client.Object) *corev1.Pod {
 func (w *world) noteProgress(before, after client.Object) {
 	was, is := progressOf(before), progressOf(after)
 	wasReady := meta.IsStatusConditionTrue(was.Conditions, stoker.ConditionReady)
-	stepped := len(is.Timeline) > 0 && (len(was.Timeline) == 0 || is.Timeline[len(is.Timeline)-1].Sequence != was.Timeline[len(was.Timeline)-1].Sequence)
+	stepped := len(is.Timeline) > 0 &&
+		(len(was.Timeline) == 0 || is.Timeline[len(is.Timeline)-1].Sequence != was.Timeline[len(was.Timeline)-1].Sequence)
 	if ledger := w.ledger(after.GetUID()); stepped || wasReady {
 		ledger.lastStep, ledger.warned = w.now, false
 	}

@@ -82,7 +82,10 @@ func (p *process) receive(c change) {
 	}
 	for _, version := range []client.Object{c.before, c.after} {
 		if version != nil {
-			for _, request := range slices.Concat(children.OwnerRequests(appKind, version), children.OwnerRequests(connectKind, version), children.OwnerRequests(clusterKind, version)) {
+			for _, request := range slices.Concat(
+				children.OwnerRequests(appKind, version), children.OwnerRequests(connectKind, version),
+				children.OwnerRequests(clusterKind, version),
+			) {
 				p.queue.Insert(request.Name)
 			}
 		}
@@ -138,7 +141,8 @@ func (w *world) work() bool {
 			panic(cause)
 		}
 	}()
-	result, err := p.loops[kind].Reconcile(context.Background(), reconcile.Request{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}})
+	result, err := p.loops[kind].Reconcile(context.Background(),
+		reconcile.Request{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}})
 	if err != nil {
 		w.logf("  error: %v", err)
 		result.RequeueAfter = time.Second

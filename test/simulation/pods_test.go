@@ -55,7 +55,8 @@ func (w *world) podMoves() []move {
 		// The phase follows the container's exit a moment later.
 		exit := func(code int32) func(*corev1.Pod) {
 			return func(pod *corev1.Pod) {
-				setState(pod, corev1.PodRunning, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, FinishedAt: w.stamp()}})
+				setState(pod, corev1.PodRunning,
+					corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, FinishedAt: w.stamp()}})
 			}
 		}
 		deleted := pod.DeletionTimestamp != nil
@@ -112,7 +113,8 @@ func (w *world) podMoves() []move {
 		if isDriver(pod) && pod.Status.Phase == corev1.PodRunning && !exited(pod) && !deleted && !w.refuses(stoker.RoleExecutor) {
 			executors := w.executorsOf(pod)
 			// Spark is bound to keep one.
-			needed := w.confOf(pod) != nil && !slices.ContainsFunc(executors, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil })
+			needed := w.confOf(pod) != nil &&
+				!slices.ContainsFunc(executors, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil })
 			if needed || len(executors) < maxExecutors {
 				add(40, needed, "creates an executor", func() { w.createExecutor(pod) })
 			}
@@ -153,7 +155,8 @@ func (w *world) createExecutor(driver *corev1.Pod) {
 	}
 	w.executors++
 	pod.Namespace, pod.Name = namespace, fmt.Sprintf("%s-exec-%d", driver.OwnerReferences[0].Name, w.executors)
-	pod.Labels = labels.Merge(pod.Labels, labels.Set{stoker.RoleLabel: stoker.RoleExecutor, stoker.ExecutorIDLabel: strconv.Itoa(w.executors)})
+	pod.Labels = labels.Merge(pod.Labels,
+		labels.Set{stoker.RoleLabel: stoker.RoleExecutor, stoker.ExecutorIDLabel: strconv.Itoa(w.executors)})
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(driver, corev1.SchemeGroupVersion.WithKind(podKind))}
 	// The applications are in Python, which has the larger overhead.
 	sizes := []string{"1433Mi", "2867Mi"}
@@ -186,7 +189,8 @@ func (w *world) collectorMoves() []move {
 	for _, kind := range childKinds {
 		for _, object := range w.sorted(kind) {
 			if object.GetDeletionTimestamp() == nil && !exists.Has(object.GetOwnerReferences()[0].UID) {
-				moves = append(moves, move{weight: 15, benign: true, what: "collector deletes " + kind + " " + object.GetName(), do: func() { w.delete(object, false) }})
+				moves = append(moves, move{weight: 15, benign: true, what: "collector deletes " + kind + " " + object.GetName(),
+					do: func() { w.delete(object, false) }})
 			}
 		}
 	}

@@ -42,7 +42,9 @@ type ledger struct {
 
 func (w *world) ledger(uid types.UID) *ledger {
 	if w.ledgers[uid] == nil {
-		w.ledgers[uid] = &ledger{submissions: sets.New[string](), happened: map[string]int{}, reported: map[string]int{}, drivers: map[types.UID]string{}}
+		w.ledgers[uid] = &ledger{
+			submissions: sets.New[string](), happened: map[string]int{}, reported: map[string]int{}, drivers: map[types.UID]string{},
+		}
 	}
 	return w.ledgers[uid]
 }
@@ -142,10 +144,12 @@ func (w *world) checkPod(before, after *corev1.Pod) {
 		after.Status.ContainerStatuses[0].State.Terminated.ExitCode == 0 {
 		ledger.succeeded = ledger.drivers[after.UID]
 	}
-	if before != nil && isDriver(after) && !w.byOperator && terminal(before) && before.DeletionTimestamp == nil && after.DeletionTimestamp != nil {
+	if before != nil && isDriver(after) && !w.byOperator && terminal(before) && before.DeletionTimestamp == nil &&
+		after.DeletionTimestamp != nil {
 		ledger.blurred = after.Labels[stoker.SubmissionIDLabel]
 	}
-	if before != nil && before.Annotations[stoker.WorkloadAnnotation] != "" && before.Annotations[stoker.WorkloadAnnotation] != after.Annotations[stoker.WorkloadAnnotation] {
+	if before != nil && before.Annotations[stoker.WorkloadAnnotation] != "" &&
+		before.Annotations[stoker.WorkloadAnnotation] != after.Annotations[stoker.WorkloadAnnotation] {
 		w.fail(1, "the binding of %s changed", after.Name)
 	}
 	if len(after.Spec.SchedulingGates) == 0 && (before == nil || len(before.Spec.SchedulingGates) > 0) {
@@ -185,7 +189,8 @@ func (w *world) checkCovered(pod *corev1.Pod) {
 	peers := slices.DeleteFunc(w.occupants(name), func(peer *corev1.Pod) bool { return peer.Labels[stoker.RoleLabel] != role })
 	covered := slices.ContainsFunc(workload.Spec.PodSets, func(set kueueapi.PodSet) bool {
 		has, needs := set.Template.Spec.Containers[0].Resources.Requests, pod.Spec.Containers[0].Resources.Requests
-		return string(set.Name) == wantedSet && len(peers) <= int(set.Count) && has.Cpu().Cmp(*needs.Cpu()) >= 0 && has.Memory().Cmp(*needs.Memory()) >= 0
+		return string(set.Name) == wantedSet && len(peers) <= int(set.Count) && has.Cpu().Cmp(*needs.Cpu()) >= 0 &&
+			has.Memory().Cmp(*needs.Memory()) >= 0
 	})
 	if !covered || pod.Spec.NodeSelector["pool"] != flavor {
 		w.fail(1, "Workload %s does not cover %s, one of %d", name, pod.Name, len(peers))
@@ -247,7 +252,8 @@ func (w *world) checkApp(before, after *v1beta2.SparkApplication) {
 	if w.reached.Insert("state " + string(to)); from == to {
 		return
 	}
-	if from.Terminal() && to != v1beta2.StateInvalidating || from == v1beta2.StateSuspending && to != v1beta2.StateSuspended && to != v1beta2.StateSucceeding {
+	if from.Terminal() && to != v1beta2.StateInvalidating ||
+		from == v1beta2.StateSuspending && to != v1beta2.StateSuspended && to != v1beta2.StateSucceeding {
 		w.fail(3, "%s went from %s to %q", after.Name, from, to)
 	}
 	switch to {
@@ -273,7 +279,8 @@ func (w *world) checkHold(resource client.Object, ledger *ledger) {
 		}
 	}
 	for _, workload := range w.workloads() {
-		if ownerUID(workload) == resource.GetUID() && workload.Labels[stoker.GrantLabel] == stoker.GrantBase && !holds(workload, kueueapi.WorkloadFinished) {
+		if ownerUID(workload) == resource.GetUID() && workload.Labels[stoker.GrantLabel] == stoker.GrantBase &&
+			!holds(workload, kueueapi.WorkloadFinished) {
 			w.fail(2, "%s is SUSPENDED, but Workload %s is left", resource.GetName(), workload.Name)
 		}
 	}
@@ -300,7 +307,9 @@ func (w *world) checkEvent(event *corev1.Event) {
 	ledger.reported[event.Reason]++
 	ledger.warned = ledger.warned || event.Type == corev1.EventTypeWarning
 	w.reached.Insert("event " + event.Reason)
-	if slices.Contains(slices.Concat(countedEvents, exactEvents), event.Reason) && ledger.reported[event.Reason] > ledger.happened[event.Reason] {
-		w.fail(6, "event %d of %s for %s reports something that happened %d times", ledger.reported[event.Reason], event.Reason, event.InvolvedObject.Name, ledger.happened[event.Reason])
+	if slices.Contains(slices.Concat(countedEvents, exactEvents), event.Reason) &&
+		ledger.reported[event.Reason] > ledger.happened[event.Reason] {
+		w.fail(6, "event %d of %s for %s reports something that happened %d times",
+			ledger.reported[event.Reason], event.Reason, event.InvolvedObject.Name, ledger.happened[event.Reason])
 	}
 }

@@ -76,10 +76,14 @@ func (w *world) checkAtRest(app *v1beta2.SparkApplication) {
 		if len(running) > 0 {
 			w.fail(2, "%s is %s, but %s runs", app.Name, state, running[0].Name)
 		}
-		if slices.ContainsFunc(all[*corev1.Service](w.objects, "Service"), func(service *corev1.Service) bool { return ownerUID(service) == app.UID }) {
+		if slices.ContainsFunc(all[*corev1.Service](w.objects, "Service"), func(service *corev1.Service) bool {
+			return ownerUID(service) == app.UID
+		}) {
 			w.fail(2, "%s is %s, but has a Service", app.Name, state)
 		}
-		if slices.ContainsFunc(w.podsOf(app.UID), func(pod *corev1.Pod) bool { return slices.Contains(pod.Finalizers, stoker.OutcomeFinalizer) }) {
+		if slices.ContainsFunc(w.podsOf(app.UID), func(pod *corev1.Pod) bool {
+			return slices.Contains(pod.Finalizers, stoker.OutcomeFinalizer)
+		}) {
 			w.fail(2, "%s is %s, but its driver keeps the finalizer", app.Name, state)
 		}
 	}

@@ -30,7 +30,8 @@ var (
 
 // mustReach keeps the model honest: a run that never gets to these checks little.
 var mustReach = []string{
-	"state COMPLETED", "state FAILED", "state SUSPENDED", "state RESUMING", "state INVALIDATING", "state PENDING_RERUN", "state SUBMISSION_FAILED",
+	"state COMPLETED", "state FAILED", "state SUSPENDED", "state RESUMING", "state INVALIDATING",
+	"state PENDING_RERUN", "state SUBMISSION_FAILED",
 	"outcome Preempted", "outcome QuotaRevoked", "outcome DeactivatedByKueue", "outcome Deleted", "outcome InvalidSpec",
 	"phase RUNNING", "phase DEGRADED", "phase RESTARTING", "phase SUSPENDED", "phase FAILED", "phase UPDATING",
 	"grant connect-server base", "grant master base", "grant worker base", "grant worker burst",

@@ -33,9 +33,11 @@ func (w *world) setMoves() []move {
 			name := fmt.Sprintf("%s-%d", set.Name, index)
 			switch pod, exists := w.objects[podKind][name].(*corev1.Pod); {
 			case !exists && index < *set.Spec.Replicas && !w.refusePods:
-				moves = append(moves, move{weight: 60, benign: true, what: "controller creates " + name, do: func() { w.createMember(set, name, index) }})
+				moves = append(moves,
+					move{weight: 60, benign: true, what: "controller creates " + name, do: func() { w.createMember(set, name, index) }})
 			case exists && index >= *set.Spec.Replicas && metav1.IsControlledBy(pod, set) && pod.DeletionTimestamp == nil:
-				moves = append(moves, move{weight: 60, benign: true, what: "controller deletes " + name, do: func() { w.delete(pod, false) }})
+				moves = append(moves,
+					move{weight: 60, benign: true, what: "controller deletes " + name, do: func() { w.delete(pod, false) }})
 			}
 		}
 		if scaler, exists := w.objects["HorizontalPodAutoscaler"][set.Name+"-hpa"].(*autoscalingv2.HorizontalPodAutoscaler); exists {

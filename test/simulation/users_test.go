@@ -68,7 +68,9 @@ func (w *world) newApp(name string) *v1beta2.SparkApplication {
 			Type: v1beta2.SparkApplicationTypePython, Image: new("spark"), MainApplicationFile: new("local:///job.py"),
 			Suspend: new(w.chance(0.15)),
 			RestartPolicy: v1beta2.RestartPolicy{
-				Type:             pick(w, []v1beta2.RestartPolicyType{v1beta2.RestartPolicyNever, v1beta2.RestartPolicyOnFailure, v1beta2.RestartPolicyAlways}),
+				Type: pick(w, []v1beta2.RestartPolicyType{
+					v1beta2.RestartPolicyNever, v1beta2.RestartPolicyOnFailure, v1beta2.RestartPolicyAlways,
+				}),
 				OnFailureRetries: new(int32(2)), OnSubmissionFailureRetries: new(int32(2)),
 			},
 		},

@@ -34,7 +34,9 @@ const (
 
 var (
 	resourceKinds = []string{appKind, connectKind, clusterKind}
-	childKinds    = []string{podKind, workloadKind, setKind, "ConfigMap", "Service", "NetworkPolicy", "HorizontalPodAutoscaler", "PodDisruptionBudget"}
+	childKinds    = []string{
+		podKind, workloadKind, setKind, "ConfigMap", "Service", "NetworkPolicy", "HorizontalPodAutoscaler", "PodDisruptionBudget",
+	}
 )
 
 // odds are the chances of each kind of fault. Every seed draws its own.
@@ -97,7 +99,8 @@ func (w *world) workloads() []*kueueapi.Workload {
 func newWorld(seed uint64) *world {
 	w := &world{
 		store:  &store{objects: objects{}, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)},
-		random: rand.New(rand.NewPCG(seed, 0)), unreachable: sets.New[types.UID](), ledgers: map[types.UID]*ledger{}, reached: sets.New[string](),
+		random: rand.New(rand.NewPCG(seed, 0)), unreachable: sets.New[types.UID](), ledgers: map[types.UID]*ledger{},
+		reached: sets.New[string](),
 	}
 	w.odds = odds{
 		failure: pick(w, []float64{0, 0.02, 0.1}), crash: pick(w, []float64{0, 0.01, 0.06}), interleave: pick(w, []float64{0, 0.05, 0.25}),
@@ -111,7 +114,9 @@ func newWorld(seed uint64) *world {
 	for _, queue := range []string{"a", "b"} {
 		w.create(&kueueapi.LocalQueue{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: queue}})
 	}
-	w.create(&kueueapi.ResourceFlavor{ObjectMeta: metav1.ObjectMeta{Name: flavor}, Spec: kueueapi.ResourceFlavorSpec{NodeLabels: map[string]string{"pool": flavor}}})
+	w.create(&kueueapi.ResourceFlavor{
+		ObjectMeta: metav1.ObjectMeta{Name: flavor}, Spec: kueueapi.ResourceFlavorSpec{NodeLabels: map[string]string{"pool": flavor}},
+	})
 	w.onChange = func(c change) {
 		if c.kind != eventKind {
 			w.process.lag[c.kind] = append(w.process.lag[c.kind], c)
