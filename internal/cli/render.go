@@ -154,6 +154,9 @@ func (r *renderer) render(ctx context.Context, k kind, document manifest.Documen
 	}
 	object.SetUID(cmp.Or(document.GetUID(), placeholderUID))
 	result = rendering{Source: document.Source, Kind: k.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+	for _, warning := range document.Warnings {
+		result.Warnings = append(result.Warnings, finding{warning.Path, warning.Message})
+	}
 	// The API server's checks are slow on a huge list, and would bury this finding under one for each entry.
 	if result.addErrors(checkSize(k, object), nil); len(result.Errors) > 0 {
 		return result, nil

@@ -74,6 +74,7 @@ func TestRenderFindings(t *testing.T) {
 	}{
 		"an unknown field":    {"pi.yaml", "instances:", "instancse:", "-q", ExitOK, "spec.executor.instancse: is not a known field"},
 		"and with --strict":   {"pi.yaml", "instances:", "instancse:", "--strict", ExitFailed, "pi is invalid"},
+		"a repeated key":      {"pi.yaml", "type: Python", "type: R\n  type: Python", "-q", ExitOK, "spec.type: is set on line"},
 		"unknown metadata":    {"pi.yaml", "  labels:", "  lables:", "-q", ExitOK, "metadata.lables: is not a known field"},
 		"a generated name":    {"pi.yaml", "name: pi", "generateName: pi-", "-q", ExitOK, "pi-xxxxx is valid"},
 		"no name":             {"pi.yaml", "name: pi", "", "-q", ExitFailed, "metadata.name: Required"},

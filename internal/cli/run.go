@@ -51,6 +51,11 @@ Only the driver's log goes to standard output. Ctrl-C stops following, and leave
 		if *strict {
 			s.validation = metav1.FieldValidationStrict
 		}
+		for _, document := range documents {
+			for _, warning := range document.Warnings {
+				s.progress.warn(fmt.Sprintf("%s: %s: %s", document.Source, warning.Path, warning.Message))
+			}
+		}
 		r, err := s.submit(ctx, companions)
 		if err != nil {
 			return explainTimeout(ctx, err)
