@@ -19,7 +19,7 @@ import (
 func NewRun(schedule *v1beta2.ScheduledSparkApplication, tick time.Time) *v1beta2.SparkApplication {
 	labels := map[string]string{}
 	for key, value := range schedule.Labels {
-		if !spark.IsTrackingLabel(key) && !strings.HasPrefix(key, stoker.Prefix) {
+		if !spark.InvitesPruning(key) && !strings.HasPrefix(key, stoker.Prefix) {
 			labels[key] = value
 		}
 	}

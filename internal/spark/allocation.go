@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
 )
@@ -83,11 +84,9 @@ func (c *conf) setDynamicAllocation(spec *v1beta2.DynamicAllocation, path *field
 	c.setCount(dynamicPrefix+"initialExecutors", spec.InitialExecutors, path.Child("initialExecutors"))
 	c.setCount(dynamicPrefix+"minExecutors", spec.MinExecutors, path.Child("minExecutors"))
 	c.setCount(dynamicPrefix+"maxExecutors", spec.MaxExecutors, path.Child("maxExecutors"))
-	if spec.ShuffleTrackingEnabled != nil {
-		c.set(dynamicPrefix+"shuffleTracking.enabled", strconv.FormatBool(*spec.ShuffleTrackingEnabled),
-			path.Child("shuffleTrackingEnabled"))
-	}
-	c.setDefault(dynamicPrefix+"shuffleTracking.enabled", "true")
+	// The field's default outranks sparkConf too.
+	c.set(dynamicPrefix+"shuffleTracking.enabled", strconv.FormatBool(ptr.Deref(spec.ShuffleTrackingEnabled, true)),
+		path.Child("shuffleTrackingEnabled"))
 	if spec.ShuffleTrackingTimeout != nil {
 		c.set(dynamicPrefix+"shuffleTracking.timeout", strconv.FormatInt(*spec.ShuffleTrackingTimeout, 10),
 			path.Child("shuffleTrackingTimeout"))

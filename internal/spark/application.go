@@ -42,6 +42,7 @@ func applicationFields(role string) roleFields {
 			cpuRequest:      path.Child("coreRequest").String(),
 			cpuRequestShort: "coreRequest",
 			serviceAccount:  path.Child("serviceAccount").String(),
+			uiService:       "spec.sparkUIOptions",
 		},
 	}
 }
@@ -90,7 +91,6 @@ func (f *findings) checkApplication(app *v1beta2.SparkApplication) {
 	if spec.Mode != "" && spec.Mode != v1beta2.DeployModeCluster {
 		f.invalid(specPath.Child("mode"), string(spec.Mode), "the driver always has a pod of its own; use cluster")
 	}
-	f.checkVolumeNames(volumesPath, spec.Volumes)
 	if spec.FailureRetries != nil {
 		f.warn(specPath.Child("failureRetries"), "has no effect; use spec.restartPolicy.onFailureRetries")
 	}

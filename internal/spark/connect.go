@@ -76,6 +76,7 @@ func connectFields() (server, executor roleFields) {
 				cpuRequest:      cpuRequest,
 				cpuRequestShort: "the CPU request",
 				serviceAccount:  template.Child("spec", "serviceAccountName").String(),
+				uiService:       "spec.server.service",
 			},
 		}
 	}
@@ -104,8 +105,8 @@ func connectJob(connect *v1alpha1.SparkConnect, found *findings) *jobSpec {
 
 	conf := job.SparkConf
 	maps.Copy(conf, spec.SparkConf)
-	// People set these for a server that they start by hand, so warn here, before loadConf would refuse them.
-	for _, key := range []string{"spark.submit.deployMode", "spark.driver.bindAddress", driverPodNameKey} {
+	// People set these for a server that they start by hand, so they must neither be refused nor take effect.
+	for _, key := range []string{"spark.driver.bindAddress", driverPodNameKey} {
 		if _, given := conf[key]; given {
 			found.warn(specPath.Child("sparkConf").Key(key), "is ignored: Stoker sets %s itself", key)
 			delete(conf, key)

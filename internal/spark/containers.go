@@ -47,6 +47,8 @@ func (r *resolver) resolveImages() {
 		case fromTemplate != "" && fromTemplate != resolved:
 			r.warn(role.containerPath.Child("image"), "is replaced by %s", resolved)
 		}
+		r.fillImageVersion(key)
+		r.fillImageVersion(imageKey)
 		role.container.Image, role.container.ImagePullPolicy = r.conf.get(key, imageKey), policy
 
 		for _, name := range r.conf.list(pullSecretsKey) {
@@ -55,6 +57,19 @@ func (r *resolver) resolveImages() {
 				role.pod.Spec.ImagePullSecrets = append(role.pod.Spec.ImagePullSecrets, secret)
 			}
 		}
+	}
+}
+
+// fillImageVersion replaces Spark's placeholder in an image's name. spark-submit would put in its own version.
+func (r *resolver) fillImageVersion(key string) {
+	const placeholder = "{{SPARK_VERSION}}"
+	if image := r.conf.get(key); strings.Contains(image, placeholder) {
+		version := strings.TrimSpace(r.spec.SparkVersion)
+		if version == "" || len(validation.IsValidLabelValue(version)) > 0 {
+			r.require(specPath.Child("sparkVersion"), "give the version for %s in %s", placeholder, r.conf.origin(key))
+			return
+		}
+		r.conf.values[key] = strings.ReplaceAll(image, placeholder, version)
 	}
 }
 
@@ -110,6 +125,25 @@ func (r *resolver) resolveServiceAccounts() {
 	}
 }
 
+// applyPrivilegeKeys honours Spark 4.3's keys for allowPrivilegeEscalation, on any image.
+func (r *resolver) applyPrivilegeKeys(role *role) {
+	const name = "securityContext.allowPrivilegeEscalation"
+	key := role.key(name)
+	if !r.conf.given(key) {
+		key = k8s + name
+	}
+	if !r.conf.given(key) {
+		return
+	}
+	// The role's field replaces the template's context whole.
+	context := cmp.Or(role.spec.SecurityContext, role.container.SecurityContext, &corev1.SecurityContext{})
+	if own := context.AllowPrivilegeEscalation; own != nil && context == role.spec.SecurityContext {
+		r.conf.set(role.key(name), strconv.FormatBool(*own), role.path.Child("securityContext", "allowPrivilegeEscalation"))
+		return
+	}
+	context.AllowPrivilegeEscalation, role.container.SecurityContext = new(r.conf.boolean(key)), context
+}
+
 // applyPodFields applies the fields that Spark has no key for, over the template.
 func (r *resolver) applyPodFields(role *role) {
 	fields, pod := role.spec, &role.pod.Spec
@@ -127,6 +161,8 @@ func (r *resolver) applyPodFields(role *role) {
 	if fields.ShareProcessNamespace != nil && *fields.ShareProcessNamespace {
 		pod.ShareProcessNamespace = fields.ShareProcessNamespace
 	}
+	r.checkHostAliases(role.path.Child("template", "spec", "hostAliases"), pod.HostAliases)
+	r.checkHostAliases(role.path.Child("hostAliases"), fields.HostAliases)
 	for _, alias := range fields.HostAliases {
 		// A Workload's schema allows each address once.
 		if i := slices.IndexFunc(pod.HostAliases, func(a corev1.HostAlias) bool { return a.IP == alias.IP }); i >= 0 {

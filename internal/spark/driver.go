@@ -3,6 +3,7 @@ package spark
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,13 +28,12 @@ func (r *resolver) resolveNetwork() driverPorts {
 		rpcKey          = "spark.driver.port"
 		blockManagerKey = "spark.driver.blockManager.port"
 		uiKey           = "spark.ui.port"
-		connectKey      = "spark.connect.grpc.binding.port"
 	)
 	ports := driverPorts{
 		rpc:          r.conf.port(rpcKey, 7078),
 		blockManager: r.conf.port(blockManagerKey, r.conf.port("spark.blockManager.port", 7079)),
 		ui:           r.conf.port(uiKey, 4040),
-		connect:      r.conf.port(connectKey, 15002),
+		connect:      r.conf.port(connectPortKey, defaultConnectPort),
 	}
 	r.conf.setDefault(rpcKey, strconv.Itoa(int(ports.rpc)))
 	r.conf.setDefault(blockManagerKey, strconv.Itoa(int(ports.blockManager)))
@@ -43,15 +43,21 @@ func (r *resolver) resolveNetwork() driverPorts {
 	for _, port := range []struct {
 		name, key string
 		number    int32
+		listens   bool
 	}{
-		{"driver-rpc-port", rpcKey, ports.rpc}, {"blockmanager", blockManagerKey, ports.blockManager},
-		{"spark-ui", uiKey, ports.ui}, {"spark-connect", connectKey, ports.connect},
+		{"driver-rpc-port", rpcKey, ports.rpc, true},
+		{"blockmanager", blockManagerKey, ports.blockManager, true},
+		{"spark-ui", uiKey, ports.ui, !strings.EqualFold(r.conf.get("spark.ui.enabled"), "false")},
+		{"spark-connect", connectPortKey, ports.connect, r.servesConnect()},
 	} {
 		if port.number == 0 || slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == port.number }) {
 			continue
 		}
 		service.Spec.Ports = append(service.Spec.Ports, servicePort(port.name, port.number, port.number))
-		// Declaring a port only documents it, so keep the user's declaration if there is one.
+		if r.driver.pod.Spec.HostNetwork && !port.listens {
+			continue // Declaring it would claim it on the node, and keep a second driver off.
+		}
+		// Keep the user's declaration if there is one.
 		if !slices.ContainsFunc(declared, func(p corev1.ContainerPort) bool {
 			return p.Name == port.name || p.ContainerPort == port.number
 		}) {
@@ -62,6 +68,12 @@ func (r *resolver) resolveNetwork() driverPorts {
 	r.conf.set("spark.driver.host", service.Name+"."+r.meta.Namespace+".svc", nil)
 	r.plan.before = append(r.plan.before, service)
 	return ports
+}
+
+// servesConnect reports whether the spec shows that the driver listens for Spark Connect clients.
+func (r *resolver) servesConnect() bool {
+	return text(r.spec.MainClass) == connectServerClass || r.conf.has(connectPortKey) ||
+		strings.Contains(r.conf.get(pluginsKey), "SparkConnectPlugin") || strings.EqualFold(r.conf.get("spark.api.mode"), "connect")
 }
 
 func (r *resolver) headlessService() *corev1.Service {
@@ -78,6 +90,9 @@ func (r *resolver) headlessService() *corev1.Service {
 			// A probe or a sidecar must not hide the driver from its executors.
 			PublishNotReadyAddresses: true,
 		},
+	}
+	if key := prefix + "publishNotReadyAddresses"; r.conf.given(key) {
+		service.Spec.PublishNotReadyAddresses = r.conf.boolean(key)
 	}
 	policy := choice(r.conf, prefix+"ipFamilyPolicy",
 		corev1.IPFamilyPolicySingleStack, corev1.IPFamilyPolicyPreferDualStack, corev1.IPFamilyPolicyRequireDualStack)

@@ -87,13 +87,25 @@ func TestMonitoring(t *testing.T) {
 }
 
 func TestDefaultExporterRules(t *testing.T) {
+	const monitoring = `monitoring: {exposeDriverMetrics: true, prometheus: {jmxExporterJar: /jmx.jar}}`
+	for _, c := range []struct{ own, namespace, appID string }{{"", "jobs.a.b", "a.b"}, {"sales", "sales", "sales"}, {"x.y", "x.y", "x.y"}} {
+		app := application(t, monitoring, confPatch(metricsNamespaceKey, c.own))
+		app.Name = "a.b"
+		l := launchOf(t, app, Options{}, Run{})
+		equal(t, "warnings", l.Warnings, nil)
+		l.hasProperties(t, map[string]string{metricsNamespaceKey: c.namespace})
+		checkExporterRules(t, child[*corev1.ConfigMap](t, l, "-prom-conf").Data[exporterConfigKey], c.namespace, c.appID)
+	}
+}
+
+func checkExporterRules(t *testing.T, rules, namespace, appID string) {
 	var config struct {
 		Rules []struct {
 			Pattern, Name string
 			Labels        map[string]string
 		}
 	}
-	if err := yaml.Unmarshal([]byte(defaultExporterConfig), &config); err != nil {
+	if err := yaml.Unmarshal([]byte(rules), &config); err != nil {
 		t.Fatal(err)
 	}
 	series := func(bean string) string {
@@ -121,7 +133,7 @@ func TestDefaultExporterRules(t *testing.T) {
 		"7.HiveExternalCatalog.fileCacheHits, type=counters><>Count": "" +
 			"spark_executor_HiveExternalCatalog_fileCacheHits_count a.b jobs 7",
 	} {
-		equal(t, bean, series("metrics<name=jobs.a.b."+bean), want)
+		equal(t, bean, series("metrics<name="+namespace+"."+bean), strings.Replace(want, "a.b", appID, 1))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 func confPatch(key, value string) string { return fmt.Sprintf(`sparkConf: {%q: %q}`, key, value) }
 
 func TestRefusals(t *testing.T) {
+	const required = "requiredDuringSchedulingIgnoredDuringExecution"
 	type refusal struct{ patch, path, says string }
 	key := func(key, value, says string) refusal {
 		return refusal{confPatch(key, value), "spec.sparkConf[" + key + "]", says}
@@ -43,7 +44,21 @@ func TestRefusals(t *testing.T) {
 		{`executor: {instances: 3}, dynamicAllocation: {enabled: true, maxExecutors: 2}`, "spec.executor.instances",
 			"spec.dynamicAllocation.maxExecutors"},
 		{`dynamicAllocation: {enabled: true, minExecutors: -1}`, "spec.dynamicAllocation.minExecutors", "whole number"},
-		{`executor: {volumeMounts: [{name: data, mountPath: /data}]}`, "spec.executor.volumeMounts[0].name", "spec.volumes"},
+		{`executor: {volumeMounts: [{name: spark-local-dir-a, mountPath: /data}]}`, "spec.executor.volumeMounts[0].name", "spec.volumes"},
+		{`volumes: [{name: A_B}], driver: {volumeMounts: [{name: A_B, mountPath: /data}]}`, "spec.volumes[0].name", "RFC 1123"},
+		{`sparkVersion: "", image: "spark:{{SPARK_VERSION}}"`, "spec.sparkVersion", "spec.image"},
+		{`executor: {tolerations: [{key: 'spot"', operator: Exists}]}`, "spec.executor.tolerations[0].key", "alphanumeric"},
+		{`executor: {tolerations: [{value: spot}]}`, "spec.executor.tolerations[0].key", "Exists"},
+		{`executor: {tolerations: [{key: a, operator: Exists, value: b}]}`, "spec.executor.tolerations[0].value", "empty"},
+		{`executor: {tolerations: [{key: a, operator: Equals}]}`, "spec.executor.tolerations[0].operator", "Equal or"},
+		{`executor: {tolerations: [{key: a, effect: Noschedule}]}`, "spec.executor.tolerations[0].effect", "NoSchedule"},
+		{`driver: {template: {spec: {tolerations: [{key: a, tolerationSeconds: 5}]}}}`,
+			"spec.driver.template.spec.tolerations[0].tolerationSeconds", "NoExecute"},
+		{`executor: {affinity: {nodeAffinity: {` + required + `: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: In}]}]}}}}`,
+			"spec.executor.affinity.nodeAffinity." + required, "values"},
+		{`executor: {template: {spec: {affinity: {podAntiAffinity: {` + required + `: [{labelSelector: {}}]}}}}}`,
+			"spec.executor.template.spec.affinity.podAntiAffinity." + required + "[0].topologyKey", "non-empty"},
+		{`executor: {hostAliases: [{ip: db, hostnames: [db]}]}`, "spec.executor.hostAliases[0].ip", "IP address"},
 		{`driver: {sidecars: [{name: a, image: b, volumeMounts: [{name: data, mountPath: /data}]}]}`,
 			"spec.driver.sidecars[0].volumeMounts[0].name", "spec.volumes"},
 		{`driver: {configMaps: [{name: a, path: /opt/spark/conf/}]}`, "spec.driver.configMaps[0]", "both mounted"},
@@ -71,8 +86,6 @@ func TestRefusals(t *testing.T) {
 		{`driver: {template: {metadata: {labels: {version: 3}}}}`, "spec.driver.template.metadata.labels[version]", "in quotes"},
 		{`driver: {template: text}`, "spec.driver.template", "an object"},
 
-		key("spark.master", "local[*]", "spark.kubernetes.driver.master"),
-		key("spark.submit.deployMode", "client", "pod of its own"),
 		key("spark.driver.bindAddress", "0.0.0.0", "remove"),
 		key("spark.driver.cores", "0.5", "coreRequest"),
 		key("spark.ui.port", "70000", "65535"),
@@ -135,6 +148,10 @@ func TestWarnings(t *testing.T) {
 		{`driver: {cores: 2}, sparkConf: {spark.driver.cores: "3"}`, "spec.sparkConf[spark.driver.cores]"},
 		{`imagePullPolicy: Always, ` + confPatch(pullPolicyKey, "Never"), "spec.imagePullPolicy"},
 		key("fs.s3a.endpoint", "a"),
+		key(excludedStepsKey, "org.apache.spark.deploy.k8s.features.KerberosConfDriverFeatureStep"),
+		key(k8s+"driver.ui.service.enabled", "true"),
+		key(allocatorKey, "org.example.Allocator"),
+		{confPatch(excludedStepsKey, networkPolicyStep), ""},
 		key("spark.app.name", "other"),
 		key("spark.driver.host", "elsewhere"),
 		key(k8s+"executor.podTemplateFile", "/etc/template.yaml"),

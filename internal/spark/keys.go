@@ -12,8 +12,16 @@ func kubernetesKeys(pattern string) *regexp.Regexp {
 var (
 	credentialKeys = kubernetesKeys(
 		`authenticate\.((driver|executor)\.)?oauthToken(File)?|authenticate\.driver\.(caCert|clientKey|clientCert)File`)
-	featureStepKeys = kubernetesKeys(`driver\.pod\.(featureSteps|excludedFeatureSteps)`)
-	submitterKeys   = kubernetesKeys(`(authenticate\.)?submission\..*|report\.interval|appKillPodDeletionGracePeriod`)
+	submitterKeys = kubernetesKeys(`(authenticate\.)?submission\..*|report\.interval|appKillPodDeletionGracePeriod`)
+	uiServiceKeys = kubernetesKeys(`driver\.ui\.service\..*`)
+	// ownCredentials matches the files of a pod's service account.
+	ownCredentials = regexp.MustCompile(`^(/var)?/run/secrets/kubernetes\.io/serviceaccount/(token|ca\.crt)$`)
+)
+
+const (
+	excludedStepsKey = k8s + "driver.pod.excludedFeatureSteps"
+	// networkPolicyStep is how spark-submit 4.2 comes to create a NetworkPolicy.
+	networkPolicyStep = "org.apache.spark.deploy.k8s.features.NetworkPolicyFeatureStep"
 )
 
 // whyRefused explains a key that would change the job but that Stoker cannot honour. It returns "" for any other key.
@@ -22,7 +30,7 @@ func whyRefused(key string, driver roleFields) string {
 	case credentialKeys.MatchString(key):
 		return "Stoker hands the driver no API credentials; use " + driver.hints.serviceAccount +
 			", or mount a Secret and set spark.kubernetes.authenticate.driver.mounted.*"
-	case featureStepKeys.MatchString(key):
+	case key == k8s+"driver.pod.featureSteps":
 		return "feature steps need a JVM in the submitter; shape the pod with " + driver.path.Child("template").String() +
 			", and use spec.batchScheduler for Volcano"
 	case key == k8s+"scheduler.volcano.podGroupTemplateFile":
@@ -35,15 +43,27 @@ func whyRefused(key string, driver roleFields) string {
 	return ""
 }
 
-// whyIgnored explains a key that makes no difference to the job. It returns "" for any other key.
-func whyIgnored(key string, driver roleFields) string {
+// whyIgnored explains a key that the job runs as well without. It returns "" for any other key.
+func whyIgnored(key, value string, driver roleFields) string {
 	switch {
+	case !strings.HasPrefix(key, "spark."):
+		return `Spark reads only keys that start with "spark."; Hadoop's go in spec.hadoopConf`
 	case submitterKeys.MatchString(key):
 		return "it concerns a spark-submit process, and Stoker runs none"
 	case key == k8s+"driver.podTemplateFile":
 		return "Stoker opens no file that a spec names; use " + driver.path.Child("template").String()
 	case key == k8s+"executor.podTemplateFile":
 		return "Stoker writes the executor template itself; use spec.executor.template"
+	case credentialKeys.MatchString(key) && ownCredentials.MatchString(value):
+		return "the driver uses the token and the certificate of its own service account"
+	case key == "spark.master" && !strings.HasPrefix(value, "k8s://"):
+		return "the job runs on this cluster; for a job without executors, set " + k8s + "driver.master to local[n]"
+	case key == "spark.submit.deployMode" && !strings.EqualFold(value, "cluster"):
+		return "the driver always has a pod of its own"
+	case key == excludedStepsKey && value != "" && value != networkPolicyStep:
+		return "Stoker builds the driver pod without Spark's feature steps"
+	case uiServiceKeys.MatchString(key):
+		return "Stoker creates the UI's Service itself; use " + driver.hints.uiService
 	}
 	return ""
 }
@@ -52,26 +72,19 @@ func whyIgnored(key string, driver roleFields) string {
 func (c *conf) loadSparkConf(sparkConf map[string]string, namespace string, driver roleFields) {
 	for _, key := range sortedKeys(sparkConf) {
 		path, value := specPath.Child("sparkConf").Key(key), strings.TrimSpace(sparkConf[key])
+		if why := whyIgnored(key, value, driver); why != "" {
+			c.warn(path, "is ignored: %s", why)
+			continue
+		}
 		if why := whyRefused(key, driver); why != "" {
 			if value != "" {
 				c.refuse(path, "%s", why)
 			}
 			continue
 		}
-		if why := whyIgnored(key, driver); why != "" {
-			c.warn(path, "is ignored: %s", why)
-			continue
-		}
 		switch {
-		case !strings.HasPrefix(key, "spark."):
-			c.warn(path, "is ignored: Spark reads only keys that start with \"spark.\"; Hadoop's go in spec.hadoopConf")
 		case key == k8s+"namespace" && value != namespace:
 			c.invalid(path, value, "pods run in the namespace of their resource, %q; remove this key", namespace)
-		case key == "spark.master" && !strings.HasPrefix(value, "k8s://"):
-			c.invalid(path, value, "the job runs on this cluster; remove this key, "+
-				"and for a job without executors set %sdriver.master to local[n]", k8s)
-		case key == "spark.submit.deployMode" && !strings.EqualFold(value, "cluster"):
-			c.invalid(path, value, "the driver always has a pod of its own; remove this key")
 		case key == k8s+"file.upload.path":
 			c.warn(path, "has no effect: Stoker uploads nothing, so a file:// URI or a bare path names a file in the driver pod")
 			fallthrough

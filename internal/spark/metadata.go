@@ -24,14 +24,19 @@ var reservedLabels = []string{
 	stoker.AppNameLabel, stoker.SubmissionIDLabel, stoker.LaunchedLabel, stoker.CreatedLabel,
 }
 
-// trackingLabels are how GitOps tools recognise their own objects. On a pod they invite the tool to prune it.
+const applySetPrefix = "applyset.kubernetes.io/"
+
+// InvitesPruning reports whether `kubectl apply --prune` would take an object with this label for one that it had applied.
+// Argo CD, Flux and kapp leave alone an object that only inherited their labels from its owner.
+func InvitesPruning(key string) bool { return strings.HasPrefix(key, applySetPrefix) }
+
+// trackingLabels are how GitOps tools recognise their own objects.
 var trackingLabels = []string{
 	"app.kubernetes.io/instance", "argocd.argoproj.io/", "kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/",
-	"applyset.kubernetes.io/", "kapp.k14s.io/",
+	applySetPrefix, "kapp.k14s.io/",
 }
 
-// IsTrackingLabel reports whether a GitOps tool would take an object with this label for one of its own.
-func IsTrackingLabel(key string) bool {
+func isTrackingLabel(key string) bool {
 	return slices.ContainsFunc(trackingLabels, func(label string) bool {
 		return key == label || strings.HasSuffix(label, "/") && strings.HasPrefix(key, label)
 	})
@@ -49,11 +54,11 @@ func isReservedAnnotation(key string) bool {
 	return isQuotaKey(key) && !strings.HasPrefix(key, kueuePrefix+"podset-")
 }
 
-// inheritedLabels are those of a resource's own labels that go on its pods.
+// inheritedLabels are those of a SparkCluster's own labels that go on its pods. Adding one would restart them.
 func inheritedLabels(labels map[string]string) map[string]string {
 	inherited := map[string]string{}
 	for key, value := range labels {
-		if !IsTrackingLabel(key) && !isReservedLabel(key) {
+		if !isTrackingLabel(key) && !isReservedLabel(key) {
 			inherited[key] = value
 		}
 	}
@@ -117,9 +122,13 @@ func (f *findings) annotations(entries ...[]entry) map[string]string {
 func (r *resolver) resolveMetadata(role *role) {
 	labelPrefix, annotationPrefix := role.key("label."), role.key("annotation.")
 	// The resource's labels override sparkConf. The role's labels override them in turn, without a warning.
-	for key, value := range inheritedLabels(r.meta.Labels) {
-		if _, own := role.spec.Labels[key]; !own {
-			r.conf.put(labelPrefix+key, value, field.NewPath("metadata", "labels").Key(key))
+	for _, label := range entriesOf(r.meta.Labels, field.NewPath("metadata", "labels")) {
+		switch _, own := role.spec.Labels[label.key]; {
+		case own || isReservedLabel(label.key):
+		case InvitesPruning(label.key):
+			r.warn(label.from, "is not put on the pods, because kubectl apply --prune would delete them")
+		default:
+			r.conf.put(labelPrefix+label.key, label.value, label.from)
 		}
 	}
 	r.conf.setAll(labelPrefix, role.spec.Labels, role.path.Child("labels"))

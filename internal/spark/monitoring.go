@@ -14,6 +14,7 @@ const (
 	metricsDir           = "/etc/metrics/conf"
 	metricsPropertiesKey = "metrics.properties"
 	exporterConfigKey    = "prometheus.yaml"
+	metricsNamespaceKey  = "spark.metrics.namespace"
 )
 
 var (
@@ -34,6 +35,13 @@ func (r *resolver) resolveMonitoring() {
 		return
 	}
 
+	rules := defaultExporterConfig
+	if r.conf.get(metricsNamespaceKey) == "" {
+		r.conf.put(metricsNamespaceKey, r.meta.Namespace+"."+r.meta.Name, path)
+	} else if r.conf.get(metricsNamespaceKey) != r.meta.Namespace+"."+r.meta.Name {
+		rules = exporterConfigForOwnNamespace(r.meta.Namespace)
+	}
+
 	files := map[string]string{}
 	// file returns the path of a file that is either in the image or given as text.
 	file := func(key string, inImage, content *string, fallback string, overridden func()) string {
@@ -52,10 +60,9 @@ func (r *resolver) resolveMonitoring() {
 		defaultMetricsProperties, func() {
 			r.warn(path.Child("metricsProperties"), "is overridden by metricsPropertiesFile")
 		})
-	exporterFile := file(exporterConfigKey, exporter.ConfigFile, exporter.Configuration, defaultExporterConfig, func() {
+	exporterFile := file(exporterConfigKey, exporter.ConfigFile, exporter.Configuration, rules, func() {
 		r.warn(exporterPath.Child("configuration"), "is overridden by configFile")
 	})
-	r.conf.set("spark.metrics.namespace", r.meta.Namespace+"."+r.meta.Name, path)
 	r.conf.set("spark.metrics.conf", metricsFile, path)
 
 	if len(files) > 0 {
@@ -76,6 +83,13 @@ func (r *resolver) resolveMonitoring() {
 	if monitoring.ExposeExecutorMetrics {
 		r.runExporter(r.executor, exporterFile)
 	}
+}
+
+// exporterConfigForOwnNamespace adapts the default rules to beans whose names do not begin with the Kubernetes namespace.
+// The whole of the user's metrics namespace becomes the label app_id. The empty group keeps the numbers of the others.
+func exporterConfigForOwnNamespace(namespace string) string {
+	return strings.NewReplacer(`name=([^.]+)\.`, "name=()", "app_namespace: $1", "app_namespace: "+strconv.Quote(namespace)).
+		Replace(defaultExporterConfig)
 }
 
 func (r *resolver) runExporter(role *role, configFile string) {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -126,11 +127,13 @@ func TestPodLabels(t *testing.T) {
 	app.Labels = map[string]string{
 		"team": "app", "tier": "app", "kueue.x-k8s.io/queue-name": "main",
 		"app.kubernetes.io/instance": "argo", "kustomize.toolkit.fluxcd.io/name": "flux", "app.kubernetes.io/instance-size": "kept",
+		"applyset.kubernetes.io/part-of": "set",
 	}
 	l := launchOf(t, app, Options{}, Run{})
 	for role, pod := range l.pods() {
 		equal(t, role, pod.Labels, map[string]string{
 			"own": "template", "team": "app", "tier": "role", "id": l.ApplicationID, "app.kubernetes.io/instance-size": "kept",
+			"app.kubernetes.io/instance": "argo", "kustomize.toolkit.fluxcd.io/name": "flux",
 			stoker.RoleLabel: strings.Fields(role)[0], stoker.ApplicationIDLabel: l.ApplicationID,
 			appNameLabel: "pi", versionLabel: "4.1.2",
 			stoker.AppNameLabel: "pi", stoker.SubmissionIDLabel: l.SubmissionID, stoker.LaunchedLabel: "true",
@@ -143,6 +146,7 @@ func TestPodLabels(t *testing.T) {
 		k8s + "executor.label.kueue.x-k8s.io/managed": "-", k8s + "executor.label.spark-role": "-",
 		k8s + "executor.annotation." + stoker.WorkloadAnnotation: "-", k8s + "executor.label." + stoker.AppNameLabel: "pi",
 	})
+	equal(t, "ApplySet's label is reported", slices.Contains(l.warnedPaths(), "metadata.labels[applyset.kubernetes.io/part-of]"), true)
 	equal(t, "executor owners", len(l.template.OwnerReferences), 0)
 }
 
@@ -324,4 +328,36 @@ func TestRenderLeavesThePlanAlone(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, "second rendering", again, launched(t).objects)
+}
+
+func TestADriverOnTheHostNetworkClaimsOnlyThePortsThatItListensOn(t *testing.T) {
+	const own = `sparkConf: {spark.driver.port: "31000", spark.driver.blockManager.port: "31001", spark.ui.port: "31002"}`
+	const host = `driver: {hostNetwork: true}`
+	for _, c := range []struct {
+		patches []string
+		want    []int32
+	}{
+		{[]string{own}, []int32{31000, 31001, 31002, 15002}},
+		{[]string{own, host}, []int32{31000, 31001, 31002}},
+		{[]string{own, `driver: {template: {spec: {hostNetwork: true}}}`, confPatch("spark.ui.enabled", "False")}, []int32{31000, 31001}},
+		{[]string{own, host, confPatch(connectPortKey, "31003")}, []int32{31000, 31001, 31002, 31003}},
+		{[]string{own, host, `mainClass: ` + connectServerClass}, []int32{31000, 31001, 31002, 15002}},
+		{[]string{own, host, confPatch(pluginsKey, "org.apache.spark.sql.connect.SparkConnectPlugin")}, []int32{31000, 31001, 31002, 15002}},
+	} {
+		var ports []int32
+		for _, port := range launched(t, c.patches...).driver().Ports {
+			ports = append(ports, port.ContainerPort)
+		}
+		equal(t, strings.Join(c.patches[1:], ", "), ports, c.want)
+	}
+}
+
+func TestVolumeSlipsThatKubeflowLetsPass(t *testing.T) {
+	l := launched(t, `volumes: [{name: data, emptyDir: {}}, {name: data, hostPath: {path: /later}}],
+		executor: {volumeMounts: [{name: gone, mountPath: /a}, {name: data, mountPath: /data}, {name: gone, mountPath: /b}]}`)
+	equal(t, "warnings", l.warnedPaths(), []string{"spec.volumes[1]", "spec.executor.volumeMounts[0]"})
+	equalYAML(t, "volume", l.template.Spec.Volumes[0], `{name: data, hostPath: {path: /later}}`)
+	mounts := l.template.Spec.Containers[0].VolumeMounts
+	equal(t, "mounts", []string{mounts[0].Name, mounts[1].Name}, []string{"data", localDirPrefix + "1"})
+	equal(t, "number of mounts", len(mounts), 2)
 }

@@ -76,6 +76,7 @@ func (r *resolver) resolve() {
 	program := r.resolveProgram()
 	r.resolveDependencies(program)
 	r.resolveAllocation()
+	r.keepExecutorsInView()
 	r.resolveImages()
 	r.resolveServiceAccounts()
 	r.resolveResources(program.language)
@@ -83,6 +84,7 @@ func (r *resolver) resolve() {
 	for _, role := range r.roles() {
 		r.resolveMetadata(role)
 		r.resolveScheduling(role)
+		r.applyPrivilegeKeys(role)
 		r.applyPodFields(role)
 	}
 	r.resolveMonitoring()

@@ -21,7 +21,7 @@ type roleFields struct {
 // hints are the words in which a message tells the user what to set.
 type hints struct {
 	cpuRequest, cpuRequestShort string
-	serviceAccount              string
+	serviceAccount, uiService   string
 }
 
 // role is one kind of pod, such as the driver's or the executors', while it is being built.
@@ -38,7 +38,7 @@ type role struct {
 	templateContainers map[string]*field.Path
 	// mountOrigins are the fields that mount each volume, for the error if it does not exist.
 	mountOrigins map[string]*field.Path
-	// mountIndex finds a mount of the Spark container by its path. Mounts are only appended, so new ones are indexed lazily.
+	// mountIndex finds a mount of the Spark container by its path. Appended mounts are indexed lazily.
 	mountIndex    map[string]int
 	indexedMounts int
 	// Spark appends these volumes and variables to an executor by itself, so its template must not have them.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -27,7 +26,12 @@ func (b *builder) resolvePlacement(role *role) {
 		entriesOf(pod.NodeSelector, role.path.Child("template", "spec", "nodeSelector")), b.conf.entries(nodeSelectorPrefix),
 		b.conf.entries(ownPrefix), own)
 
-	pod.Affinity = cmp.Or(fields.Affinity, pod.Affinity)
+	if fields.Affinity != nil {
+		pod.Affinity = fields.Affinity
+		b.checkAffinity(role.path.Child("affinity"), pod.Affinity)
+	} else if pod.Affinity != nil {
+		b.checkAffinity(role.path.Child("template", "spec", "affinity"), pod.Affinity)
+	}
 	b.checkTolerations(role.path.Child("template", "spec", "tolerations"), pod.Tolerations)
 	b.checkTolerations(role.path.Child("tolerations"), fields.Tolerations)
 	pod.Tolerations = append(pod.Tolerations, fields.Tolerations...)
@@ -55,14 +59,6 @@ func (r *resolver) resolveScheduling(role *role) {
 		r.setScheduler(role, scheduler, role.path.Child("schedulerName"))
 	case pod.SchedulerName == "" && r.opts.EnableBatchScheduler:
 		pod.SchedulerName = r.opts.DefaultBatchScheduler
-	}
-}
-
-func (f *findings) checkTolerations(path *field.Path, tolerations []corev1.Toleration) {
-	for i, toleration := range tolerations {
-		if toleration.Key != "" {
-			f.check(path.Index(i).Child("key"), toleration.Key, validation.IsQualifiedName(toleration.Key))
-		}
 	}
 }
 

@@ -24,7 +24,7 @@ func (r *resolver) resolveVolumes(role *role) {
 	for i, mount := range role.spec.VolumeMounts {
 		from := role.path.Child("volumeMounts").Index(i)
 		if !r.moveLocalDirToConf(role, mount, from) {
-			role.mountOrigins[mount.Name] = from.Child("name")
+			role.mountOrigins[mount.Name] = cmp.Or(role.mountOrigins[mount.Name], from.Child("name"))
 			r.mount(role, from, mount)
 		}
 	}
@@ -70,6 +70,7 @@ func (r *resolver) addMountedVolumes(role *role) {
 			continue
 		}
 		r.mountedVolumes[volume.Name] = true
+		r.check(volumesPath.Index(i).Child("name"), volume.Name, validation.IsDNS1123Label(volume.Name))
 		if at := volumeIndex(*volumes, volume.Name); at < 0 {
 			*volumes = append(*volumes, volume)
 		} else if !equality.Semantic.DeepEqual((*volumes)[at], volume) {
@@ -77,11 +78,29 @@ func (r *resolver) addMountedVolumes(role *role) {
 			(*volumes)[at] = volume
 		}
 	}
+	r.dropMountsWithoutVolume(role)
 	for _, name := range sortedKeys(role.mountOrigins) {
 		// Spark's default scratch volume may be shared with a sidecar, and is added last.
 		if volumeIndex(*volumes, name) < 0 && (name != localDirPrefix+"1" || len(role.localDirs()) > 0) {
 			r.invalid(role.mountOrigins[name], name, "neither spec.volumes nor the %s's template has a volume with this name", role.name)
 		}
+	}
+}
+
+// dropMountsWithoutVolume lets a job run without the entries of a role's volumeMounts that name no volume, as it does
+// under Kubeflow's operator. A scratch volume, or one that a template or a sidecar mounts, is needed there too.
+func (b *builder) dropMountsWithoutVolume(role *role) {
+	for i, mount := range role.spec.VolumeMounts {
+		from := role.path.Child("volumeMounts").Index(i)
+		if volumeIndex(role.pod.Spec.Volumes, mount.Name) >= 0 || strings.HasPrefix(mount.Name, localDirPrefix) ||
+			role.mountOrigins[mount.Name].String() != from.Child("name").String() {
+			continue
+		}
+		b.warn(from, "is ignored: neither spec.volumes nor the %s's template has a volume named %s", role.name, mount.Name)
+		delete(role.mountOrigins, mount.Name)
+		role.container.VolumeMounts = slices.DeleteFunc(role.container.VolumeMounts,
+			func(other corev1.VolumeMount) bool { return other.Name == mount.Name })
+		role.mountIndex, role.indexedMounts = map[string]int{}, 0
 	}
 }
 

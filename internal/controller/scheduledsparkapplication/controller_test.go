@@ -242,12 +242,11 @@ func TestAnInvalidScheduleNamesTheFieldAndRecovers(t *testing.T) {
 	}
 }
 
-func TestRunsInheritLabelsButNotTracking(t *testing.T) {
-	kept := map[string]string{"kueue.x-k8s.io/queue-name": "spark", "kueue.x-k8s.io/priority-class": "low", "team": "ads"}
+func TestRunsInheritLabelsButNotThoseOfAnApplySet(t *testing.T) {
+	kept := map[string]string{"kueue.x-k8s.io/queue-name": "spark", "kueue.x-k8s.io/priority-class": "low", "app.kubernetes.io/instance": "ads"}
 	schedule := &v1beta2.ScheduledSparkApplication{ObjectMeta: metav1.ObjectMeta{
-		Name: "etl",
-		Labels: map[string]string{"app.kubernetes.io/instance": "x", "kustomize.toolkit.fluxcd.io/name": "x",
-			v1beta2.ScheduledAppNameLabel: "x"},
+		Name:        "etl",
+		Labels:      map[string]string{"applyset.kubernetes.io/part-of": "x", v1beta2.ScheduledAppNameLabel: "x"},
 		Annotations: map[string]string{"argocd.argoproj.io/tracking-id": "x"},
 	}}
 	for key, value := range kept {
