@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
@@ -57,7 +58,7 @@ type SparkConnectSpec struct {
 	SparkVersion string `json:"sparkVersion"`
 	// Image is the Spark image of the server and the executors, unless a template's Spark container names its own.
 	Image *string `json:"image,omitempty"`
-	// SparkConf holds Spark properties.
+	// SparkConf holds Spark properties. In a value, $(NAME) stands for a variable of the server's container.
 	SparkConf map[string]string `json:"sparkConf,omitempty"`
 	// HadoopConf holds Hadoop properties, with or without the spark.hadoop. prefix.
 	HadoopConf map[string]string `json:"hadoopConf,omitempty"`
@@ -78,8 +79,18 @@ type PodSpec struct {
 	// Cores is the number of cores that Spark uses, and the CPU request unless another is given. The default is 1.
 	// +kubebuilder:validation:Minimum=1
 	Cores *int32 `json:"cores,omitempty"`
+	// CoreRequest is the CPU request, such as 2 or 500m.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:XValidation:rule="type(self) == string || (self >= 0 && self <= 100000)",message="must be from 0 to 100000"
+	CoreRequest *intstr.IntOrString `json:"coreRequest,omitempty"`
+	// CoreLimit is the CPU limit. There is none by default.
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:XValidation:rule="type(self) == string || (self >= 0 && self <= 100000)",message="must be from 0 to 100000"
+	CoreLimit *intstr.IntOrString `json:"coreLimit,omitempty"`
 	// Memory is the size of the heap, such as 2g or 2Gi. The pod requests this plus Spark's overhead.
 	Memory *string `json:"memory,omitempty"`
+	// GPU gives the Spark container GPUs.
+	GPU *v1beta2.GPUSpec `json:"gpu,omitempty"`
 	// Template is the base of the pod.
 	Template *stoker.PodTemplate `json:"template,omitempty"`
 }

@@ -79,6 +79,7 @@ type SparkApplicationSpec struct {
 	// HadoopConf holds Hadoop properties, without the spark.hadoop. prefix.
 	HadoopConf map[string]string `json:"hadoopConf,omitempty"`
 	// SparkConfigMap names a ConfigMap of files such as log4j2.properties. It becomes SPARK_CONF_DIR, at /etc/spark/conf, in every pod.
+	// A spark-defaults.conf in it gives the properties that the spec and Stoker leave unset.
 	SparkConfigMap *string `json:"sparkConfigMap,omitempty"`
 	// HadoopConfigMap names a ConfigMap of files such as core-site.xml. It becomes HADOOP_CONF_DIR, at /etc/hadoop/conf, in every pod.
 	HadoopConfigMap *string `json:"hadoopConfigMap,omitempty"`

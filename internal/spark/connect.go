@@ -6,8 +6,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
@@ -66,21 +68,27 @@ func ResolveConnect(connect *v1alpha1.SparkConnect, run Run) (*ConnectPlan, fiel
 
 // connectFields points at the templates for what a SparkConnect has no field of its own for.
 func connectFields() (server, executor roleFields) {
-	fieldsOf := func(name, cpuRequest string) roleFields {
-		template := specPath.Child(name, "template")
-		return roleFields{
-			path:           specPath.Child(name),
-			imagePath:      template,
-			cpuRequestPath: template,
-			hints: hints{
-				cpuRequest:      cpuRequest,
-				cpuRequestShort: "the CPU request",
-				serviceAccount:  template.Child("spec", "serviceAccountName").String(),
-				uiService:       "spec.server.service",
-			},
-		}
+	fieldsOf := func(name string) roleFields {
+		fields := applicationFields(name)
+		fields.imagePath = fields.path.Child("template")
+		fields.hints.serviceAccount = fields.path.Child("template", "spec", "serviceAccountName").String()
+		fields.hints.uiService = "spec.server.service"
+		return fields
 	}
-	return fieldsOf("server", "the CPU request in spec.server.template"), fieldsOf("executor", k8s+"executor.request.cores")
+	return fieldsOf("server"), fieldsOf("executor")
+}
+
+func connectPod(pod *v1alpha1.PodSpec) v1beta2.SparkPodSpec {
+	cpus := func(amount *intstr.IntOrString) *string {
+		if amount == nil {
+			return nil
+		}
+		return new(amount.String())
+	}
+	return v1beta2.SparkPodSpec{
+		Cores: pod.Cores, CoreRequest: cpus(pod.CoreRequest), CoreLimit: cpus(pod.CoreLimit),
+		Memory: pod.Memory, GPU: pod.GPU, Template: pod.Template,
+	}
 }
 
 func connectJob(connect *v1alpha1.SparkConnect, found *findings) *jobSpec {
@@ -93,11 +101,12 @@ func connectJob(connect *v1alpha1.SparkConnect, found *findings) *jobSpec {
 		SparkConf:           map[string]string{},
 		HadoopConf:          map[string]string{},
 		DynamicAllocation:   spec.DynamicAllocation,
+		OwnEnvironment:      true,
 	}
 	server, executor := &spec.Server, &spec.Executor
-	job.Driver.SparkPodSpec = v1beta2.SparkPodSpec{Cores: server.Cores, Memory: server.Memory, Template: server.Template}
+	job.Driver.SparkPodSpec = connectPod(&server.PodSpec)
 	job.Driver.PodName = new(ConnectPodName(connect))
-	job.Executor.SparkPodSpec = v1beta2.SparkPodSpec{Cores: executor.Cores, Memory: executor.Memory, Template: executor.Template}
+	job.Executor.SparkPodSpec = connectPod(&executor.PodSpec)
 	job.Executor.Instances, job.Executor.MinInstances = executor.Instances, executor.MinInstances
 	for _, key := range sortedKeys(spec.HadoopConf) {
 		job.HadoopConf[strings.TrimPrefix(key, "spark.hadoop.")] = spec.HadoopConf[key]
@@ -127,6 +136,10 @@ func (r *resolver) resolveServer() {
 			role.spec.Image = &image
 		}
 	}
+	if len(r.driver.container.Command) > 0 {
+		r.warn(r.driver.containerPath.Child("command"),
+			"runs in place of the image's entrypoint, and must start Spark from the arguments that it is given")
+	}
 	asked := r.takeServerResources()
 	r.resolve()
 
@@ -154,8 +167,8 @@ func (r *resolver) resolveServer() {
 func (r *resolver) takeServerResources() corev1.ResourceRequirements {
 	server := r.driver
 	asked := *server.container.Resources.DeepCopy()
-	if cpu, given := requested(asked, corev1.ResourceCPU); given && r.spec.SparkConf[server.key("request.cores")] == "" {
-		server.spec.CoreRequest = new(cpu.AsDec().String())
+	if text(server.spec.CoreRequest) == "" && r.spec.SparkConf[server.key("request.cores")] == "" {
+		r.defaultServerCPURequest(asked)
 	}
 	if memory, given := requested(asked, corev1.ResourceMemory); given && text(server.spec.Memory) == "" &&
 		r.spec.SparkConf[server.sparkKey("memory")] == "" {
@@ -166,6 +179,18 @@ func (r *resolver) takeServerResources() corev1.ResourceRequirements {
 	delete(server.container.Resources.Requests, corev1.ResourceMemory)
 	delete(server.container.Resources.Limits, corev1.ResourceMemory)
 	return asked
+}
+
+// defaultServerCPURequest takes the request from the template, or else from a limit that is below the number of cores.
+func (r *resolver) defaultServerCPURequest(asked corev1.ResourceRequirements) {
+	server := r.driver
+	limit, err := stoker.ParseQuantity(cmp.Or(text(server.spec.CoreLimit), r.spec.SparkConf[server.key("limit.cores")]))
+	_, inTemplate := asked.Requests[corev1.ResourceCPU]
+	if err == nil && !inTemplate && limit.Sign() > 0 && limit.CmpInt64(int64(ptr.Deref(server.spec.Cores, 1))) < 0 {
+		server.spec.CoreRequest, server.cpuRequestPath = new(limit.AsDec().String()), server.path.Child("coreLimit")
+	} else if cpu, given := requested(asked, corev1.ResourceCPU); given {
+		server.spec.CoreRequest, server.cpuRequestPath = new(cpu.AsDec().String()), server.path.Child("template")
+	}
 }
 
 // fitServerMemory gives the server what its template asks for, but never less than its heap and overhead need.
@@ -210,7 +235,7 @@ func (r *resolver) connectService(connect *v1alpha1.SparkConnect) (*corev1.Servi
 		map[string]string{v1alpha1.NameLabel: connect.Name, stoker.RoleLabel: v1alpha1.RoleServer})
 
 	port := r.exposePort(&service.Spec, path.Child("spec"), connectPortName, "grpc", r.conf.port(connectPortKey, defaultConnectPort))
-	if ui := r.conf.port("spark.ui.port", 4040); ui != 0 {
+	if ui := r.conf.port("spark.ui.port", defaultUIPort); ui != 0 {
 		r.exposePort(&service.Spec, path.Child("spec"), "web-ui", "http", ui)
 	}
 	return service, port

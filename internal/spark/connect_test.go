@@ -79,7 +79,7 @@ func TestConnectServerPod(t *testing.T) {
 	equal(t, "name", plan.Driver.Name, "sql-server")
 	equal(t, "command", server.Command, nil)
 	equal(t, "args", server.Args,
-		[]string{"driver", "--properties-file", "/opt/spark/conf/spark.properties", "--class", connectServerClass, "spark-internal"})
+		[]string{"driver", "--properties-file", "/opt/spark/merged-properties/spark.properties", "--class", connectServerClass, "spark-internal"})
 	equal(t, "readiness port", server.ReadinessProbe.TCPSocket.Port.IntVal, 15002)
 	equal(t, "owner", plan.Driver.OwnerReferences[0].Kind, "SparkConnect")
 	for key, want := range map[string]string{
@@ -134,6 +134,17 @@ func TestConnectServerResources(t *testing.T) {
 		"a CPU limit alone is the request": {
 			template(`{limits: {cpu: 500m}}`), `{requests: {cpu: 500m, memory: 1408Mi}, limits: {cpu: 500m, memory: 1408Mi}}`, "1024m", nil,
 		},
+		"the fields for CPU and GPUs": {
+			`cores: 4, coreRequest: 300m, coreLimit: 2, gpu: {name: example.com/tpu, quantity: 2}`,
+			`{requests: {cpu: 300m, memory: 1408Mi, example.com/tpu: 2}, limits: {cpu: 2, memory: 1408Mi, example.com/tpu: 2}}`, "1024m", nil,
+		},
+		"coreRequest wins over the template": {
+			`coreRequest: 2, ` + template(`{requests: {cpu: 250m}}`),
+			`{requests: {cpu: 2, memory: 1408Mi}, limits: {memory: 1408Mi}}`, "1024m", []string{path + "requests[cpu]"},
+		},
+		"a coreLimit below the cores is the request": {
+			`cores: 2, coreLimit: 1500m`, `{requests: {cpu: 1500m, memory: 1408Mi}, limits: {cpu: 1500m, memory: 1408Mi}}`, "1024m", nil,
+		},
 		"a template too small for the heap is raised": {
 			`memory: 2g, ` + template(`{requests: {memory: 1Gi}, limits: {memory: 2Gi}}`),
 			`{requests: {cpu: 1, memory: 2432Mi}, limits: {memory: 2432Mi}}`, "2048m",
@@ -147,6 +158,37 @@ func TestConnectServerResources(t *testing.T) {
 			equal(t, "warnings", pathsOfWarnings(plan.Warnings), tc.warned)
 		})
 	}
+}
+
+func TestConnectExecutorResources(t *testing.T) {
+	plan := connectPlan(t, `executor: {cores: 2, coreRequest: 1500m, coreLimit: 3, gpu: {name: nvidia.com/gpu, quantity: 1}},
+		sparkConf: {spark.executor.resource.gpu.discoveryScript: /opt/gpus.sh}`)
+	equalYAML(t, "resources", plan.PodSets()[1].Template.Spec.Containers[0].Resources,
+		`{requests: {cpu: 1500m, memory: 1408Mi, nvidia.com/gpu: 1}, limits: {cpu: 3, memory: 1408Mi, nvidia.com/gpu: 1}}`)
+	launch{Plan: plan.Plan}.hasProperties(t, map[string]string{
+		k8s + "executor.request.cores": "1500m", k8s + "executor.limit.cores": "3",
+		"spark.executor.resource.gpu.amount": "1", "spark.executor.resource.gpu.vendor": "nvidia.com",
+	})
+	equal(t, "warnings", plan.Warnings, nil)
+}
+
+func TestConnectKeepsItsConfDirectoryAndEnvironment(t *testing.T) {
+	plain := connectPlan(t, "").Driver.Spec.Containers[0]
+	equal(t, envConfDir, envValue(plain, envConfDir), "-")
+	equal(t, "the image's conf directory is hidden", (&role{container: plain, mountIndex: map[string]int{}}).mountAt(confDir) != nil, false)
+
+	plan := connectPlan(t, `server: {template: {spec: {volumes: [{name: files, configMap: {name: files}}], containers: [{name: server,
+		volumeMounts: [{name: files, mountPath: /opt/spark/conf}],
+		env: [{name: SPARK_CONF_DIR, value: /own}, {name: SPARK_USER, value: etl}, {name: SPARK_LOCAL_DIRS, value: /disk}]}]}}}`)
+	equal(t, "warnings", plan.Warnings, nil)
+	for _, container := range []corev1.Container{plan.Driver.Spec.Containers[0], plan.Driver.Spec.InitContainers[0]} {
+		equalYAML(t, "mount", container.VolumeMounts[0], `{name: files, mountPath: /opt/spark/conf}`)
+		equal(t, "variables", []string{envValue(container, envConfDir), envValue(container, envUser), envValue(container, envLocalDirs)},
+			[]string{"/own", "etl", "/disk"})
+	}
+
+	plan = connectPlan(t, `server: {template: {spec: {containers: [{name: server, command: [/start.sh]}]}}}`)
+	equal(t, "warnings", pathsOfWarnings(plan.Warnings), []string{"spec.server.template.spec.containers[0].command"})
 }
 
 func TestConnectFloor(t *testing.T) {
@@ -206,6 +248,9 @@ func TestConnectRefusals(t *testing.T) {
 	for patch, want := range map[string]string{
 		`image: null`:                                                  "spec.image",
 		`server: {memory: lots}`:                                       "spec.server.memory",
+		`server: {coreRequest: 1Gi}`:                                   "spec.server.coreRequest",
+		`executor: {coreRequest: 2, coreLimit: 1}`:                     "spec.executor.coreLimit",
+		`executor: {gpu: {name: gpu, quantity: 1}}`:                    "spec.executor.gpu.name",
 		`executor: {memory: 100m}`:                                     "spec.executor.memory",
 		`server: {template: {spec: {containers: yes}}}`:                "spec.server.template.spec.containers",
 		`server: {service: {spec: {ports: [{port: http}]}}}`:           "spec.server.service.spec.ports[0].port",

@@ -14,10 +14,14 @@ import (
 
 // Where the driver finds its files.
 const (
-	confDir        = "/opt/spark/conf"
+	confDir = "/opt/spark/conf"
+	// propertiesDir takes the place of confDir for a driver that keeps its own.
+	propertiesDir  = "/opt/spark/properties"
 	templateDir    = "/opt/spark/pod-template"
 	confVolumeName = "spark-conf-volume-driver"
 )
+
+const defaultUIPort = 4040
 
 // driverPorts are the ports that a driver listens on. 0 is one that it picks at random.
 type driverPorts struct{ rpc, blockManager, ui, connect int32 }
@@ -32,7 +36,7 @@ func (r *resolver) resolveNetwork() driverPorts {
 	ports := driverPorts{
 		rpc:          r.conf.port(rpcKey, 7078),
 		blockManager: r.conf.port(blockManagerKey, r.conf.port("spark.blockManager.port", 7079)),
-		ui:           r.conf.port(uiKey, 4040),
+		ui:           r.conf.port(uiKey, defaultUIPort),
 		connect:      r.conf.port(connectPortKey, defaultConnectPort),
 	}
 	r.conf.setDefault(rpcKey, strconv.Itoa(int(ports.rpc)))
@@ -122,7 +126,7 @@ func (r *resolver) prepareDriver(p program) {
 	if user := text(r.spec.ProxyUser); user != "" {
 		args = append(args, "--proxy-user", user)
 	}
-	args = append(args, "--properties-file", confDir+"/"+PropertiesKey)
+	args = append(args, "--properties-file", r.propertiesFile())
 	if p.class != "" {
 		args = append(args, "--class", p.class)
 	}
@@ -137,14 +141,25 @@ func (r *resolver) prepareDriver(p program) {
 			driver.addLaunchEnv("PYSPARK_DRIVER_PYTHON", python)
 		}
 	}
-	driver.addLaunchEnv(envConfDir, confDir)
+	if !r.spec.OwnEnvironment {
+		driver.addLaunchEnv(envConfDir, confDir)
+	}
 
 	// The two files are mounted apart because the driver copies all of its conf directory to executors.
 	r.plan.confMeta = r.childMeta(r.attemptName("conf-map"), nil, nil)
 	r.attach(driver, nil, configMapSource(r.plan.confMeta.Name, corev1.KeyToPath{Key: PropertiesKey, Path: PropertiesKey}),
-		corev1.VolumeMount{Name: confVolumeName, MountPath: confDir})
+		corev1.VolumeMount{Name: confVolumeName, MountPath: r.propertiesDir()})
 	r.attach(driver, nil, configMapSource(r.plan.confMeta.Name, corev1.KeyToPath{Key: ExecutorTemplateKey, Path: ExecutorTemplateKey}),
 		corev1.VolumeMount{Name: "pod-template-volume", MountPath: templateDir})
+	r.prepareForDefaults()
+}
+
+// propertiesDir is where the driver mounts the plan's properties.
+func (r *resolver) propertiesDir() string {
+	if r.spec.OwnEnvironment {
+		return propertiesDir
+	}
+	return confDir
 }
 
 func (r *resolver) finishDriver() {

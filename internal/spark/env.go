@@ -46,13 +46,20 @@ func (r *resolver) resolveEnv(role *role) {
 		r.checkEnv(role.containerPath.Child("env").Index(i), env)
 		role.setEnv(env)
 	}
+	kept := func(name string) bool {
+		return role == r.driver && r.spec.OwnEnvironment && name != envBindAddress && envIndex(fromTemplate, name) >= 0
+	}
 	if role == r.driver {
-		role.setEnv(corev1.EnvVar{Name: envUser, Value: cmp.Or(text(r.spec.ProxyUser), defaultSparkUser)})
+		if !kept(envUser) {
+			role.setEnv(corev1.EnvVar{Name: envUser, Value: cmp.Or(text(r.spec.ProxyUser), defaultSparkUser)})
+		}
 		role.setEnv(corev1.EnvVar{Name: envApplicationID, Value: r.plan.ApplicationID})
 	}
 	r.applyConfEnv(role, prefix)
 	for _, env := range role.launchEnv {
-		r.overrideEnv(role, prefix, env, nil)
+		if !kept(env.Name) {
+			r.overrideEnv(role, prefix, env, nil)
+		}
 	}
 	for i, env := range role.spec.Env {
 		path := role.path.Child("env").Index(i)

@@ -38,23 +38,12 @@ func (b *builder) ensurePasswdEntry(role *role) {
 		return
 	}
 
-	// As the first init container, and no larger than the Spark container, it adds nothing to the pod's
-	// requests, and satisfies the same LimitRange and ResourceQuota.
-	resources := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
-		if request, ok := role.container.Resources.Requests[name]; ok {
-			resources.Requests[name] = request
-		}
-		if limit, ok := role.container.Resources.Limits[name]; ok {
-			resources.Limits[name] = limit
-		}
-	}
 	role.pod.Spec.InitContainers = slices.Insert(role.pod.Spec.InitContainers, 0, corev1.Container{
 		Name:            passwdName,
 		Image:           role.container.Image,
 		ImagePullPolicy: role.container.ImagePullPolicy,
 		Command:         []string{"bash", "-c", passwdScript, passwdName, "/etc/passwd", passwdDir + "/passwd"},
-		Resources:       resources,
+		Resources:       initResources(role.container),
 		SecurityContext: role.container.SecurityContext,
 		VolumeMounts:    []corev1.VolumeMount{{Name: passwdName, MountPath: passwdDir}},
 	})

@@ -208,7 +208,7 @@ func TestSecretsAndConfDirectories(t *testing.T) {
 		return paths
 	}
 	all := []string{"/gcp", "/tls", "/settings", "/etc/spark/conf", "/etc/hadoop/conf"}
-	equal(t, "driver", mounts(l.driver())[2:], all)
+	equal(t, "driver", mounts(l.driver())[3:], all)
 	equal(t, "executor", mounts(l.executor()), all)
 	for _, container := range []corev1.Container{l.driver(), l.executor()} {
 		equal(t, "env", []string{envValue(container, envConfDir), envValue(container, envHadoopConfDir),

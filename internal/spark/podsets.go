@@ -16,7 +16,8 @@ const ServerPodSet = "server"
 type PodSet struct {
 	Name  string
 	Count int32
-	// Template lacks the volumes whose claims are created together with the pods.
+	// Template lacks the volumes whose claims are created together with the pods, and the init container
+	// that reads spark-defaults.conf. That adds nothing to the requests, and Workloads that were made without it must still match.
 	Template corev1.PodTemplateSpec
 }
 
@@ -28,6 +29,7 @@ func (p *Plan) PodSets() []PodSet {
 	}
 	for i := range sets {
 		spec := &sets[i].Template.Spec
+		spec.InitContainers = slices.DeleteFunc(slices.Clone(spec.InitContainers), func(c corev1.Container) bool { return c.Name == defaultsName })
 		spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(volume corev1.Volume) bool {
 			return volume.PersistentVolumeClaim != nil && slices.Contains(p.newClaims, volume.PersistentVolumeClaim.ClaimName)
 		})

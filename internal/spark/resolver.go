@@ -22,6 +22,9 @@ type jobSpec struct {
 	DynamicAllocation   *v1beta2.DynamicAllocation
 	Driver              v1beta2.DriverSpec
 	Executor            v1beta2.ExecutorSpec
+	// OwnEnvironment says that the driver is set up as a Spark that is started by hand: it keeps the conf directory and the
+	// variables of its image and its template, and conf values may refer to those variables.
+	OwnEnvironment bool
 
 	// Only a SparkApplication sets the rest.
 	Arguments                 []string
@@ -98,9 +101,11 @@ func (r *resolver) resolve() {
 	}
 	r.reportUnusedVolumes()
 	r.resolveBatchScheduler()
+	r.passVariablesInConf()
 	r.finishDriver()
 	r.finishExecutor()
 	r.checkPlannedAmounts()
+	r.addDefaultsContainer()
 	r.plan.Properties = r.conf.values
 	r.checkConfSize()
 }

@@ -235,3 +235,18 @@ func requested(resources corev1.ResourceRequirements, name corev1.ResourceName) 
 	limit, given := resources.Limits[name]
 	return limit, given
 }
+
+// initResources are for an init container that Stoker adds. With the Spark container's own amounts, it adds nothing
+// to the pod's requests, and satisfies the same LimitRange and ResourceQuota.
+func initResources(spark corev1.Container) corev1.ResourceRequirements {
+	resources := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
+		if request, ok := spark.Resources.Requests[name]; ok {
+			resources.Requests[name] = request
+		}
+		if limit, ok := spark.Resources.Limits[name]; ok {
+			resources.Limits[name] = limit
+		}
+	}
+	return resources
+}
