@@ -29,7 +29,8 @@ func (p *Plan) PodSets() []PodSet {
 	}
 	for i := range sets {
 		spec := &sets[i].Template.Spec
-		spec.InitContainers = slices.DeleteFunc(slices.Clone(spec.InitContainers), func(c corev1.Container) bool { return c.Name == defaultsName })
+		spec.InitContainers = slices.DeleteFunc(slices.Clone(spec.InitContainers),
+			func(c corev1.Container) bool { return c.Name == defaultsName })
 		spec.Volumes = slices.DeleteFunc(slices.Clone(spec.Volumes), func(volume corev1.Volume) bool {
 			return volume.PersistentVolumeClaim != nil && slices.Contains(p.newClaims, volume.PersistentVolumeClaim.ClaimName)
 		})

@@ -85,23 +85,34 @@ spec:
   image: %s
   sparkConf:
     spark.ui.enabled: "false"
-    spark.kubernetes.executor.request.cores: 100m
-    spark.e2e.text: $(echo shell) 'a b'
+    spark.e2e.text: $(echo shell) 'a b' in $(PLACE)
   server:
     memory: 512m
-    template: {spec: {serviceAccountName: %s, containers: [{name: server, resources: {requests: {cpu: 100m}}}]}}
-  executor: {instances: 1, memory: 512m}`, queueName, spark41, serviceAccount), connect)).To(Succeed())
+    coreRequest: 100m
+    template:
+      spec:
+        serviceAccountName: %s
+        volumes: [{name: conf, configMap: {name: conf}}]
+        containers:
+          - name: server
+            env: [{name: PLACE, valueFrom: {configMapKeyRef: {name: conf, key: place}}}]
+            volumeMounts: [{name: conf, mountPath: /opt/spark/conf}]
+  executor: {instances: 1, memory: 512m, coreRequest: 100m}`, queueName, spark41, serviceAccount), connect)).To(Succeed())
+		t.create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "conf"}, Data: map[string]string{
+			"place": "the cellar", "spark-defaults.conf": "spark.e2e.default from the file\nspark.executor.instances 5\n",
+		}})
 		t.create(ctx, connect)
 
 		// Beeline, with this variable, is Spark's own JDBC client for Spark Connect.
 		query := func(name string) {
 			GinkgoHelper()
 			Eventually(ctx, reread(connect)).Should(HaveField("Status.State", v1alpha1.StateReady))
-			pod := clientPod(name, "env", "SPARK_CONNECT_BEELINE=1", "/opt/spark/bin/beeline",
-				"-u", "jdbc:sc://"+connect.Status.Server.ServiceName+":15002",
-				"--silent=true", "--outputformat=tsv2", "-e", "SELECT sum(id * id) FROM range(1, 1001)", "-e", "SET spark.e2e.text")
+			pod := clientPod(name, "env", "SPARK_CONNECT_BEELINE=1", "/opt/spark/bin/beeline", "-u", "jdbc:sc://"+connect.Status.Server.ServiceName+":15002",
+				"--silent=true", "--outputformat=tsv2", "-e", "SELECT sum(id * id) FROM range(1, 1001)", "-e", "SET spark.e2e.text",
+				"-e", "SET spark.e2e.default")
 			t.create(ctx, pod)
-			Expect(t.awaitOutput(ctx, pod)).To(And(ContainSubstring(sumOfSquares), ContainSubstring("$(echo shell) 'a b'")))
+			Expect(t.awaitOutput(ctx, pod)).To(And(ContainSubstring(sumOfSquares), ContainSubstring("$(echo shell) 'a b' in the cellar"),
+				ContainSubstring("from the file")))
 			Eventually(ctx, reread(connect)).Should(HaveField("Status.Kueue.Grants", HaveValue(Equal(stoker.Grants{Floor: 1}))))
 		}
 		query("before")

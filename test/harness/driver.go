@@ -42,10 +42,20 @@ func (e *Env) Driver(podName string) *Driver {
 	flag := slices.Index(args, "--properties-file")
 	Expect(flag).To(BeNumerically(">=", 0), "the driver has no --properties-file in %q", args)
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	conf, err := loader.LoadBytes([]byte(d.ReadFile(args[flag+1])))
+	conf, err := loader.LoadBytes([]byte(d.ReadFile(sourceOf(d.Pod, args[flag+1]))))
 	Expect(err).NotTo(HaveOccurred())
 	d.Conf = conf.Map()
 	return d
+}
+
+// sourceOf returns the file that an init container joins with spark-defaults.conf to make this one, or else the file itself.
+func sourceOf(pod *corev1.Pod, file string) string {
+	for _, container := range pod.Spec.InitContainers {
+		if at := slices.Index(container.Command, file); at > 0 {
+			return container.Command[at-1]
+		}
+	}
+	return file
 }
 
 // ReadFile reads a file that the Spark container has from a ConfigMap.

@@ -243,7 +243,9 @@ func TestAnInvalidScheduleNamesTheFieldAndRecovers(t *testing.T) {
 }
 
 func TestRunsInheritLabelsButNotThoseOfAnApplySet(t *testing.T) {
-	kept := map[string]string{"kueue.x-k8s.io/queue-name": "spark", "kueue.x-k8s.io/priority-class": "low", "app.kubernetes.io/instance": "ads"}
+	kept := map[string]string{
+		"kueue.x-k8s.io/queue-name": "spark", "kueue.x-k8s.io/priority-class": "low", "app.kubernetes.io/instance": "ads",
+	}
 	schedule := &v1beta2.ScheduledSparkApplication{ObjectMeta: metav1.ObjectMeta{
 		Name:        "etl",
 		Labels:      map[string]string{"applyset.kubernetes.io/part-of": "x", v1beta2.ScheduledAppNameLabel: "x"},

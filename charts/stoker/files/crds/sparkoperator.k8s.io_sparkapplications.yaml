@@ -5646,7 +5646,8 @@ spec:
                 type: object
               sparkConfigMap:
                 description: SparkConfigMap names a ConfigMap of files such as log4j2.properties.
-                  It becomes SPARK_CONF_DIR, at /etc/spark/conf, in every pod.
+                  It becomes SPARK_CONF_DIR, at /etc/spark/conf, in every pod. A spark-defaults.conf
+                  in it gives the properties that the spec and Stoker leave unset.
                 type: string
               sparkUIOptions:
                 description: SparkUIOptions shapes the Service and the Ingress in

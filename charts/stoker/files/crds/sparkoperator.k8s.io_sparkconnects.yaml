@@ -95,12 +95,44 @@ spec:
               executor:
                 description: Executor shapes the executor pods.
                 properties:
+                  coreLimit:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: CoreLimit is the CPU limit. There is none by default.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be from 0 to 100000
+                      rule: type(self) == string || (self >= 0 && self <= 100000)
+                  coreRequest:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: CoreRequest is the CPU request, such as 2 or 500m.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be from 0 to 100000
+                      rule: type(self) == string || (self >= 0 && self <= 100000)
                   cores:
                     description: Cores is the number of cores that Spark uses, and
                       the CPU request unless another is given. The default is 1.
                     format: int32
                     minimum: 1
                     type: integer
+                  gpu:
+                    description: GPU gives the Spark container GPUs.
+                    properties:
+                      name:
+                        description: Name is the resource's name, such as nvidia.com/gpu.
+                        type: string
+                      quantity:
+                        description: Quantity is the number for each pod.
+                        format: int64
+                        type: integer
+                    required:
+                    - name
+                    - quantity
+                    type: object
                   instances:
                     description: Instances is the number of executors without dynamic
                       allocation. The default is 2.
@@ -136,12 +168,44 @@ spec:
               server:
                 description: Server shapes the server pod and its Service.
                 properties:
+                  coreLimit:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: CoreLimit is the CPU limit. There is none by default.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be from 0 to 100000
+                      rule: type(self) == string || (self >= 0 && self <= 100000)
+                  coreRequest:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: CoreRequest is the CPU request, such as 2 or 500m.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be from 0 to 100000
+                      rule: type(self) == string || (self >= 0 && self <= 100000)
                   cores:
                     description: Cores is the number of cores that Spark uses, and
                       the CPU request unless another is given. The default is 1.
                     format: int32
                     minimum: 1
                     type: integer
+                  gpu:
+                    description: GPU gives the Spark container GPUs.
+                    properties:
+                      name:
+                        description: Name is the resource's name, such as nvidia.com/gpu.
+                        type: string
+                      quantity:
+                        description: Quantity is the number for each pod.
+                        format: int64
+                        type: integer
+                    required:
+                    - name
+                    - quantity
+                    type: object
                   memory:
                     description: Memory is the size of the heap, such as 2g or 2Gi.
                       The pod requests this plus Spark's overhead.
@@ -159,7 +223,8 @@ spec:
               sparkConf:
                 additionalProperties:
                   type: string
-                description: SparkConf holds Spark properties.
+                description: SparkConf holds Spark properties. In a value, $(NAME)
+                  stands for a variable of the server's container.
                 type: object
               sparkVersion:
                 description: SparkVersion becomes the server's spark-version label.
