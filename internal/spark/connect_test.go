@@ -79,7 +79,7 @@ func TestConnectServerPod(t *testing.T) {
 	equal(t, "name", plan.Driver.Name, "sql-server")
 	equal(t, "command", server.Command, nil)
 	equal(t, "args", server.Args,
-		[]string{"driver", "--properties-file", "/opt/spark/merged-properties/spark.properties", "--class", connectServerClass, "spark-internal"})
+		[]string{"driver", "--properties-file", mergedDir + "/spark.properties", "--class", connectServerClass, "spark-internal"})
 	equal(t, "readiness port", server.ReadinessProbe.TCPSocket.Port.IntVal, 15002)
 	equal(t, "owner", plan.Driver.OwnerReferences[0].Kind, "SparkConnect")
 	for key, want := range map[string]string{
@@ -136,7 +136,8 @@ func TestConnectServerResources(t *testing.T) {
 		},
 		"the fields for CPU and GPUs": {
 			`cores: 4, coreRequest: 300m, coreLimit: 2, gpu: {name: example.com/tpu, quantity: 2}`,
-			`{requests: {cpu: 300m, memory: 1408Mi, example.com/tpu: 2}, limits: {cpu: 2, memory: 1408Mi, example.com/tpu: 2}}`, "1024m", nil,
+			`{requests: {cpu: 300m, memory: 1408Mi, example.com/tpu: 2}, limits: {cpu: 2, memory: 1408Mi, example.com/tpu: 2}}`,
+			"1024m", nil,
 		},
 		"coreRequest wins over the template": {
 			`coreRequest: 2, ` + template(`{requests: {cpu: 250m}}`),

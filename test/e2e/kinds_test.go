@@ -107,7 +107,8 @@ spec:
 		query := func(name string) {
 			GinkgoHelper()
 			Eventually(ctx, reread(connect)).Should(HaveField("Status.State", v1alpha1.StateReady))
-			pod := clientPod(name, "env", "SPARK_CONNECT_BEELINE=1", "/opt/spark/bin/beeline", "-u", "jdbc:sc://"+connect.Status.Server.ServiceName+":15002",
+			pod := clientPod(name, "env", "SPARK_CONNECT_BEELINE=1", "/opt/spark/bin/beeline",
+				"-u", "jdbc:sc://"+connect.Status.Server.ServiceName+":15002",
 				"--silent=true", "--outputformat=tsv2", "-e", "SELECT sum(id * id) FROM range(1, 1001)", "-e", "SET spark.e2e.text",
 				"-e", "SET spark.e2e.default")
 			t.create(ctx, pod)
