@@ -37,14 +37,10 @@ func collect(spec any) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var tree any
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	if err := decoder.Decode(&tree); err != nil {
-		return nil, err
-	}
 	var secrets []string
-	replaceStrings(tree, "", func(key, value string) string {
+	_, err = scan(decoder, "", func(key, value string) string {
 		if looksSecret(key, value) {
 			secrets = append(secrets, strings.TrimSpace(value))
 		}
@@ -53,7 +49,44 @@ func collect(spec any) ([]string, error) {
 		}
 		return value
 	})
-	return secrets, nil
+	return secrets, err
+}
+
+// scan reads the next JSON value. It returns a string as it is, and visits the strings of a list or an object. It holds one
+// list or object at each depth, because the whole tree of a spec that is refused for its size would take many times that size.
+func scan(decoder *json.Decoder, field string, visit func(key, value string) string) (text any, err error) {
+	token, err := decoder.Token()
+	opening, isNested := token.(json.Delim)
+	if _, isText := token.(string); isText {
+		return token, nil
+	} else if err != nil || !isNested {
+		return nil, err
+	}
+	var list []any
+	object := map[string]any{}
+	for decoder.More() {
+		key := field
+		if opening == '{' {
+			if token, err = decoder.Token(); err != nil {
+				return nil, err
+			}
+			key, _ = token.(string)
+		}
+		child, err := scan(decoder, key, visit)
+		switch {
+		case err != nil:
+			return nil, err
+		case child == nil:
+		case opening == '{':
+			object[key] = child
+		default:
+			list = append(list, child)
+		}
+	}
+	replaceStrings(list, field, visit)
+	replaceStrings(object, field, visit)
+	_, err = decoder.Token()
+	return nil, err
 }
 
 // replaceStrings replaces every string of decoded JSON. It passes the name that a user gave the value, if any: its key

@@ -31,7 +31,7 @@ var _ = DescribeTable("The log of a job that is suspended", func(level string, e
 	env.Kubelet.WaitTerminating(executors[0], app.DriverName)
 	env.Kubelet.Finish(executors[0], app.DriverName)
 	app.WaitState(v1beta2.StateSuspended)
-	Expect(loggedAbout(env, app.Name)).To(expected)
+	Eventually(loggedAbout).WithArguments(env, app.Name).Should(expected)
 },
 	Entry("is empty by default", "info", BeEmpty()),
 	Entry("leaves executors out at the level debug", "debug", And(
