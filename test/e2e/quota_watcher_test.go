@@ -13,12 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	resourcehelper "k8s.io/component-helpers/resource"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/test/model"
 )
 
 // balance compares, at one revision, what one owner's released pods request with what Kueue has admitted for it.
@@ -57,8 +56,8 @@ func balances(changes []change) iter.Seq[balance] {
 func (b balance) count(object client.Object) {
 	switch object := object.(type) {
 	case *corev1.Pod:
-		if len(object.Spec.SchedulingGates) == 0 && !hasStopped(object) {
-			addResources(b.requested, resourcehelper.PodRequests(object, resourcehelper.PodResourcesOptions{}))
+		if len(object.Spec.SchedulingGates) == 0 && !model.Stopped(object) {
+			addResources(b.requested, model.Requests(object.Spec))
 		}
 	case *kueue.Workload:
 		conditions := object.Status.Conditions
@@ -69,12 +68,6 @@ func (b balance) count(object client.Object) {
 			}
 		}
 	}
-}
-
-// hasStopped is written apart from the operator's own rule, so that a mistake there shows here.
-func hasStopped(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed ||
-		pod.DeletionTimestamp != nil && (pod.Spec.NodeName == "" || ptr.Deref(pod.DeletionGracePeriodSeconds, 1) == 0)
 }
 
 func addResources(sum, more corev1.ResourceList) {

@@ -3,6 +3,7 @@ package harness
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	kueueconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
@@ -79,7 +80,7 @@ func (b *AppBuilder) Python() *AppBuilder {
 
 // Conf sets a key of sparkConf.
 func (b *AppBuilder) Conf(key, value string) *AppBuilder {
-	b.app.Spec.SparkConf = merged(b.app.Spec.SparkConf, map[string]string{key: value})
+	b.app.Spec.SparkConf = labels.Merge(b.app.Spec.SparkConf, labels.Set{key: value})
 	return b
 }
 

@@ -1,5 +1,6 @@
 // Package harness runs the real operator binary against a real API server and the real Kueue
-// controller, for Ginkgo specs. Only the kubelet and Spark's driver are played by stand-ins.
+// controller, for Ginkgo specs. Only the kubelet and Spark's driver are played by stand-ins,
+// whose rules are in package model.
 //
 // Each spec gets a namespace, a queue and an operator process of its own:
 //

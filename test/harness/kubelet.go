@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,26 +11,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-)
 
-// sigtermExitCode is that of a JVM that was told to stop.
-const sigtermExitCode = 143
+	"github.com/stoker-operator/stoker/test/model"
+)
 
 // Kubelet plays the scheduler and the kubelet, and does only what a spec tells it to. Its node does
 // not exist, so a deleted pod that is bound stays terminating until Finish.
 type Kubelet struct {
 	env       *Env
 	namespace string
-}
-
-// Ending is how a container ended.
-type Ending struct {
-	// Container defaults to the pod's Spark container.
-	Container string
-	Code      int32
-	// Reason defaults to Completed or Error, and At to now.
-	Reason string
-	At     time.Time
 }
 
 func (k *Kubelet) pod(name string) *corev1.Pod {
@@ -76,7 +64,7 @@ func (k *Kubelet) Run(names ...string) {
 	GinkgoHelper()
 	for _, name := range names {
 		k.Bind(name)
-		k.SetStatus(name, func(pod *corev1.Pod) { markRunning(pod, time.Now()) })
+		k.SetStatus(name, markRunning)
 	}
 }
 
@@ -84,7 +72,7 @@ func (k *Kubelet) Run(names ...string) {
 func (k *Kubelet) RunSince(name string, started time.Time) {
 	GinkgoHelper()
 	k.Bind(name)
-	k.SetStatus(name, func(pod *corev1.Pod) { markRunning(pod, started) })
+	k.SetStatus(name, func(pod *corev1.Pod) { model.MarkRunning(pod, started, time.Now()) })
 }
 
 // SetReady reports a running pod ready or not.
@@ -94,7 +82,7 @@ func (k *Kubelet) SetReady(name string, ready bool) {
 		for i := range pod.Status.ContainerStatuses {
 			pod.Status.ContainerStatuses[i].Ready = ready
 		}
-		markReady(pod, ready)
+		model.MarkReady(pod, ready, time.Now())
 	})
 }
 
@@ -102,26 +90,13 @@ func (k *Kubelet) SetReady(name string, ready bool) {
 func (k *Kubelet) Wait(name, reason, message string) {
 	GinkgoHelper()
 	k.Bind(name)
-	k.SetStatus(name, func(pod *corev1.Pod) {
-		pod.Status.Phase = corev1.PodPending
-		if pod.Status.StartTime == nil {
-			pod.Status.StartTime = new(metav1.Now())
-		}
-		pod.Status.ContainerStatuses = statuses(pod.Spec.Containers, corev1.ContainerState{
-			Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message},
-		})
-		markReady(pod, false)
-	})
+	k.SetStatus(name, func(pod *corev1.Pod) { model.MarkWaiting(pod, reason, message, time.Now()) })
 }
 
 // Unschedulable reports that the scheduler finds no node for a pod.
 func (k *Kubelet) Unschedulable(name, message string) {
 	GinkgoHelper()
-	k.SetStatus(name, func(pod *corev1.Pod) {
-		setCondition(pod, corev1.PodCondition{
-			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, Message: message,
-		})
-	})
+	k.SetStatus(name, func(pod *corev1.Pod) { model.MarkUnschedulable(pod, message, time.Now()) })
 }
 
 // Exit ends a pod's Spark container with an exit code. The pod ends too unless a sidecar still runs.
@@ -130,7 +105,7 @@ func (k *Kubelet) Exit(name string, code int32) {
 	k.End(name, Ending{Code: code})
 }
 
-// End ends one container. The pod ends with its last container.
+// End ends one container, by default Spark's. The pod ends with its last container.
 func (k *Kubelet) End(name string, ending Ending) {
 	GinkgoHelper()
 	k.Bind(name)
@@ -139,7 +114,7 @@ func (k *Kubelet) End(name string, ending Ending) {
 			ending.Container = SparkContainer(pod).Name
 		}
 		if pod.Status.Phase == corev1.PodPending {
-			markRunning(pod, time.Now())
+			markRunning(pod)
 		}
 		markEnded(pod, ending)
 	})
@@ -148,13 +123,7 @@ func (k *Kubelet) End(name string, ending Ending) {
 // Evict ends a pod as the kubelet does under node pressure.
 func (k *Kubelet) Evict(name, message string) {
 	GinkgoHelper()
-	k.SetStatus(name, func(pod *corev1.Pod) {
-		markEnded(pod, Ending{Code: 137})
-		pod.Status.Phase, pod.Status.Reason, pod.Status.Message = corev1.PodFailed, "Evicted", message
-		setCondition(pod, corev1.PodCondition{
-			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonTerminationByKubelet, Message: message,
-		})
-	})
+	k.SetStatus(name, func(pod *corev1.Pod) { model.MarkEvicted(pod, message, time.Now()) })
 }
 
 // Finish waits until each pod is being deleted, then stops its containers and lets it go.
@@ -183,7 +152,7 @@ func (k *Kubelet) finish(pod *corev1.Pod) error {
 	uid := pod.UID
 	err := k.setStatus(pod.Name, func(pod *corev1.Pod) {
 		if pod.UID == uid && !Stopped(pod) {
-			markEnded(pod, Ending{Code: sigtermExitCode})
+			markEnded(pod, Ending{Code: model.SigtermExitCode})
 		}
 	})
 	if err == nil {
@@ -216,7 +185,7 @@ func (k *Kubelet) AutoRun() (stop func()) {
 		}
 		return k.setStatus(pod.Name, func(live *corev1.Pod) {
 			if live.UID == pod.UID && live.Status.Phase == corev1.PodPending {
-				markRunning(live, time.Now())
+				markRunning(live)
 			}
 		})
 	})
@@ -255,10 +224,9 @@ func (k *Kubelet) each(act func(*corev1.Pod) error) (stop func()) {
 	}
 }
 
-// SparkContainer is the container of a pod that runs Spark.
-func SparkContainer(pod *corev1.Pod) *corev1.Container {
-	i := slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool {
-		return c.Name == "spark-kubernetes-driver" || c.Name == "spark-kubernetes-executor"
-	})
-	return &pod.Spec.Containers[max(i, 0)]
+func markRunning(pod *corev1.Pod) { model.MarkRunning(pod, time.Now(), time.Now()) }
+
+func markEnded(pod *corev1.Pod, ending Ending) {
+	model.EndContainers(pod, ending, time.Now())
+	model.UpdatePhase(pod)
 }

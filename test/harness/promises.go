@@ -2,7 +2,6 @@ package harness
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -19,6 +17,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/test/model"
 )
 
 // Promise is something that the operator keeps to in every spec.
@@ -38,32 +37,6 @@ const (
 type Breach struct {
 	Promise Promise
 	Detail  string
-}
-
-// Stopped reports whether a pod no longer uses a node, and never will.
-func Stopped(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed ||
-		pod.DeletionTimestamp != nil && (pod.Spec.NodeName == "" || ptr.Deref(pod.DeletionGracePeriodSeconds, 1) == 0)
-}
-
-// Gated reports whether a pod still waits behind Stoker's scheduling gate.
-func Gated(pod *corev1.Pod) bool {
-	return slices.Contains(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: stoker.QuotaGate})
-}
-
-// HoldsQuota reports whether quota is reserved for a Workload.
-func HoldsQuota(w *kueue.Workload) bool {
-	return w != nil && w.Status.Admission != nil && !meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadFinished)
-}
-
-// Admitted reports whether a Workload holds quota and has passed its checks.
-func Admitted(w *kueue.Workload) bool {
-	return HoldsQuota(w) && meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadAdmitted)
-}
-
-// Requests is what the scheduler reserves for a pod.
-func Requests(spec corev1.PodSpec) corev1.ResourceList {
-	return resourcehelper.PodRequests(&corev1.Pod{Spec: spec}, resourcehelper.PodResourcesOptions{})
 }
 
 // CheckRequests finds writes of the operator to anything but the status of these kinds.
@@ -126,10 +99,6 @@ func (r *replay) breach(promise Promise, format string, args ...any) {
 	r.breaches = append(r.breaches, Breach{promise, fmt.Sprintf(format, args...) + " at " + r.change.Seen.Format("15:04:05.000")})
 }
 
-func ownerOf(object client.Object) types.UID {
-	return types.UID(object.GetLabels()[stoker.OwnerUIDLabel])
-}
-
 // alive leaves out a pod that is past its grace period, which may be on a lost node.
 func (r *replay) alive(pod *corev1.Pod) bool {
 	return !Stopped(pod) && (pod.DeletionTimestamp == nil || r.change.Seen.Before(pod.DeletionTimestamp.Time))
@@ -147,7 +116,7 @@ func (r *replay) podChanged(pod *corev1.Pod) {
 	switch controller := metav1.GetControllerOf(pod); {
 	case r.change.Deleted():
 		delete(r.pods, pod.UID)
-	case ownerOf(pod) == "":
+	case model.OwnerUID(pod) == "":
 		// Another operator made it. Stoker may adopt it, label it and report it.
 		if old == nil && controller != nil {
 			r.facts[fact{controller.UID, v1beta2.EventSubmitted}]++
@@ -161,7 +130,7 @@ func (r *replay) podChanged(pod *corev1.Pod) {
 			r.podReleased(pod)
 		}
 	}
-	r.noteHold(ownerOf(pod))
+	r.noteHold(model.OwnerUID(pod))
 }
 
 func (r *replay) driverCreated(driver *corev1.Pod) {
@@ -170,9 +139,9 @@ func (r *replay) driverCreated(driver *corev1.Pod) {
 		r.breach(OneDriverPerAttempt, "%s was created a second time for submission %s", driver.Name, submission)
 	}
 	r.drivers[submission] = driver
-	r.facts[fact{ownerOf(driver), v1beta2.EventSubmitted}]++
+	r.facts[fact{model.OwnerUID(driver), v1beta2.EventSubmitted}]++
 	for _, pod := range r.pods {
-		if ownerOf(pod) == ownerOf(driver) && pod.Labels[stoker.SubmissionIDLabel] != submission && r.alive(pod) {
+		if model.OwnerUID(pod) == model.OwnerUID(driver) && pod.Labels[stoker.SubmissionIDLabel] != submission && r.alive(pod) {
 			r.breach(OneDriverPerAttempt, "%s was created while %s of an earlier attempt was alive", driver.Name, pod.Name)
 		}
 	}
@@ -185,7 +154,7 @@ func (r *replay) queued(pod *corev1.Pod) bool {
 		_, granted := r.grants[driver.UID]
 		return granted
 	}
-	owner := r.owners[ownerOf(pod)]
+	owner := r.owners[model.OwnerUID(pod)]
 	return pod.Annotations[stoker.WorkloadAnnotation] != "" || owner != nil && owner.GetLabels()[kueueconstants.QueueLabel] != ""
 }
 
@@ -193,7 +162,7 @@ func (r *replay) podReleased(pod *corev1.Pod) {
 	key := client.ObjectKey{Namespace: pod.Namespace, Name: pod.Annotations[stoker.WorkloadAnnotation]}
 	if key.Name == "" {
 		for candidate, w := range r.workloads {
-			if ownerOf(w) == ownerOf(pod) && w.Labels[stoker.GrantLabel] != stoker.GrantBurst && Admitted(w) {
+			if model.OwnerUID(w) == model.OwnerUID(pod) && w.Labels[stoker.GrantLabel] != stoker.GrantBurst && Admitted(w) {
 				key = candidate
 			}
 		}
@@ -237,7 +206,7 @@ func (r *replay) podsOn(workload client.ObjectKey) []*corev1.Pod {
 }
 
 func (r *replay) workloadChanged(w *kueue.Workload) {
-	if ownerOf(w) == "" {
+	if model.OwnerUID(w) == "" {
 		return
 	}
 	key := client.ObjectKeyFromObject(w)

@@ -7,11 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/test/model"
 )
 
 // fact is something that happened to an owner, named by the reason of the event that may report it once.
@@ -68,7 +68,7 @@ func (r *replay) noteHold(owner types.UID) {
 		return
 	}
 	for _, pod := range r.pods {
-		if ownerOf(pod) == owner && r.alive(pod) {
+		if model.OwnerUID(pod) == owner && r.alive(pod) {
 			return
 		}
 	}
@@ -77,23 +77,11 @@ func (r *replay) noteHold(owner types.UID) {
 }
 
 func (r *replay) noteWorkloadFacts(old, w *kueue.Workload) {
-	evicted := func(w *kueue.Workload) bool {
-		return w != nil && meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadEvicted)
+	for _, reason := range model.QueueEvents(old, w) {
+		r.facts[fact{model.OwnerUID(w), reason}]++
 	}
-	reactivated := old != nil && !ptr.Deref(old.Spec.Active, true) && ptr.Deref(w.Spec.Active, true)
-	requeued := old != nil &&
-		(old.Spec.QueueName != w.Spec.QueueName || w.Status.Admission == nil && (old.Status.Admission != nil || reactivated))
-	evictionWithdrawn := !evicted(w) && (evicted(old) || reactivated)
-	for what, happened := range map[string]bool{
-		stoker.EventAdmissionPending: old == nil || requeued,
-		stoker.EventAdmitted:         Admitted(w) && (!Admitted(old) || evictionWithdrawn),
-		stoker.EventEvicted: evicted(w) && !evicted(old) ||
-			old != nil && ptr.Deref(old.Spec.Active, true) && !ptr.Deref(w.Spec.Active, true),
-		workloadDeleted: r.change.Deleted() && !meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadFinished),
-	} {
-		if happened {
-			r.facts[fact{ownerOf(w), what}]++
-		}
+	if r.change.Deleted() && !meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadFinished) {
+		r.facts[fact{model.OwnerUID(w), workloadDeleted}]++
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/test/model"
 )
 
 // This file checks promises 5 and 10: what the operator takes for gone is gone, and what it takes for a failure is one.
@@ -43,7 +44,7 @@ func (w *world) notePodCauses(before, after *corev1.Pod) {
 	if before == nil || w.byOperator {
 		return
 	}
-	causes, leads := &w.ledger(ownerUID(before)).causes, isDriver(before) || inSet(before)
+	causes, leads := &w.ledger(model.OwnerUID(before)).causes, isDriver(before) || inSet(before)
 	unasked := before.DeletionTimestamp == nil
 	switch {
 	case after == nil || after.DeletionTimestamp != nil:
@@ -77,7 +78,7 @@ func (w *world) noteWorkloadCauses(before, after *kueueapi.Workload) {
 	if before == nil || w.byOperator || before.Labels[stoker.GrantLabel] != stoker.GrantBase {
 		return
 	}
-	causes := &w.ledger(ownerUID(before)).causes
+	causes := &w.ledger(model.OwnerUID(before)).causes
 	causes.lost = causes.lost || after == nil || after.DeletionTimestamp != nil
 	causes.givenUp = causes.givenUp || after != nil && conditionOf(after, kueueapi.WorkloadEvicted).Reason == givenUpReason
 }

@@ -29,6 +29,7 @@ import (
 	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/children"
+	"github.com/stoker-operator/stoker/test/model"
 )
 
 // reader reads from a cache, or through a request from the store.
@@ -119,7 +120,7 @@ func (w writer) Create(_ context.Context, object client.Object, options ...clien
 			return apierrors.NewAlreadyExists(schema.GroupResource{Resource: kind}, object.GetName())
 		}
 		if kind == podKind && w.world.refuses(object.GetLabels()[stoker.RoleLabel]) {
-			causes := &w.world.ledger(ownerUID(object)).causes
+			causes := &w.world.ledger(model.OwnerUID(object)).causes
 			causes.refused, causes.faults = true, causes.faults+1
 			return apierrors.NewForbidden(schema.GroupResource{Resource: kind}, object.GetName(), errors.New("a policy refuses it"))
 		}

@@ -10,6 +10,7 @@ import (
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/test/model"
 )
 
 const (
@@ -23,11 +24,6 @@ func holds(workload *kueueapi.Workload, conditionType string) bool {
 
 func conditionOf(workload *kueueapi.Workload, conditionType string) metav1.Condition {
 	return ptr.Deref(meta.FindStatusCondition(workload.Status.Conditions, conditionType), metav1.Condition{})
-}
-
-// usesQuota ignores deactivation, where Kueue frees quota without waiting for the pods.
-func usesQuota(workload *kueueapi.Workload) bool {
-	return workload != nil && holds(workload, kueueapi.WorkloadQuotaReserved) && !holds(workload, kueueapi.WorkloadFinished)
 }
 
 func (w *world) setCondition(workload *kueueapi.Workload, conditionType string, status metav1.ConditionStatus, reason, message string) {
@@ -61,14 +57,14 @@ func (w *world) kueueMoves() []move {
 			kueue(3, false, "is too slow for the deactivation of", reactivate)
 		case !active:
 			kueue(10, true, "reactivates", reactivate)
-		case usesQuota(workload) && evicted:
+		case model.HoldsQuota(workload) && evicted:
 			if conditionOf(workload, kueueapi.WorkloadEvicted).Reason == kueueapi.WorkloadEvictedByPreemption {
 				// The scheduler can preempt a Workload whose admission it has yet to write.
 				kueue(5, false, "overwrites the preemption of", func(workload *kueueapi.Workload) {
 					meta.RemoveStatusCondition(&workload.Status.Conditions, kueueapi.WorkloadEvicted)
 				})
 			}
-		case usesQuota(workload):
+		case model.HoldsQuota(workload):
 			if !holds(workload, kueueapi.WorkloadAdmitted) {
 				kueue(40, true, "passes the checks of", w.admit)
 			}

@@ -13,6 +13,7 @@ import (
 	apachev1 "github.com/stoker-operator/stoker/api/apache/v1"
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
+	"github.com/stoker-operator/stoker/test/model"
 )
 
 const (
@@ -124,7 +125,7 @@ func (w *world) checkLongLivedAtRest(resource client.Object, invalid bool) ([]*c
 	if !slices.Contains(wanted, status.Phase) || status.ObservedGeneration != resource.GetGeneration() {
 		w.fail(3, "%s came to rest as %q (%s), not %s", longLivedName, status.Phase, status.Reason, wanted)
 	}
-	running := slices.DeleteFunc(w.podsOf(resource.GetUID()), terminal)
+	running := slices.DeleteFunc(w.podsOf(resource.GetUID()), model.Terminal)
 	if status.Phase != stoker.PhaseRunning && status.Phase != stoker.PhaseDegraded && len(running) > 0 {
 		w.fail(2, "%s is %s, but %s runs", longLivedName, status.Phase, running[0].Name)
 	}

@@ -1,23 +1,17 @@
 package simulation
 
 import (
-	"encoding/json"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1beta2"
-	"github.com/stoker-operator/stoker/internal/spark"
+	"github.com/stoker-operator/stoker/test/model"
 )
 
 const maxExecutors = 4
@@ -33,14 +27,8 @@ func exited(pod *corev1.Pod) bool {
 	return len(pod.Status.ContainerStatuses) > 0 && pod.Status.ContainerStatuses[0].State.Terminated != nil
 }
 
-func setState(pod *corev1.Pod, phase corev1.PodPhase, state corev1.ContainerState) {
-	pod.Spec.NodeName, pod.Status.Phase = "node", phase
-	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: pod.Spec.Containers[0].Name, State: state}}
-	pod.Status.Conditions = nil
-	if state.Running != nil {
-		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-	}
-}
+// node is the one that every pod is bound to.
+const node = "node"
 
 // podMoves are those of the scheduler, the kubelet and Spark.
 func (w *world) podMoves() []move {
@@ -54,10 +42,7 @@ func (w *world) podMoves() []move {
 		}
 		// The phase follows the container's exit a moment later.
 		exit := func(code int32) func(*corev1.Pod) {
-			return func(pod *corev1.Pod) {
-				setState(pod, corev1.PodRunning,
-					corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, FinishedAt: w.stamp()}})
-			}
+			return func(pod *corev1.Pod) { model.EndContainers(pod, model.Ending{Code: code}, w.now) }
 		}
 		deleted := pod.DeletionTimestamp != nil
 		if !deleted {
@@ -69,18 +54,14 @@ func (w *world) podMoves() []move {
 			if deleted {
 				add(2, false, "is removed with its node", func() { w.delete(pod, true) })
 			}
-		case terminal(pod):
+		case model.Terminal(pod):
 			if deleted {
 				add(40, true, "is removed", func() { w.delete(pod, true) })
 			}
 		case exited(pod):
-			kubelet(40, true, "stops", func(pod *corev1.Pod) {
-				if pod.Status.Phase = corev1.PodFailed; pod.Status.ContainerStatuses[0].State.Terminated.ExitCode == 0 {
-					pod.Status.Phase = corev1.PodSucceeded
-				}
-			})
+			kubelet(40, true, "stops", model.UpdatePhase)
 		case deleted:
-			kubelet(30, true, "obeys the signal", exit(143))
+			kubelet(30, true, "obeys the signal", exit(model.SigtermExitCode))
 			// Of a driver that is deleted and gone before the operator looks, nothing tells this from a success.
 			if !isDriver(pod) || pod.Annotations[stoker.ToldToStopAnnotation] != "" {
 				kubelet(5, false, "obeys the signal with code 0", exit(0))
@@ -89,9 +70,7 @@ func (w *world) podMoves() []move {
 		case len(pod.Spec.SchedulingGates) > 0:
 		case pod.Status.Phase == corev1.PodPending && w.obstacle == noNodes:
 			if pod.Spec.NodeName == "" && len(pod.Status.Conditions) == 0 {
-				kubelet(40, true, "finds no node", func(pod *corev1.Pod) {
-					pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse}}
-				})
+				kubelet(40, true, "finds no node", func(pod *corev1.Pod) { model.MarkUnschedulable(pod, "no node fits", w.now) })
 			}
 		case pod.Status.Phase == corev1.PodPending:
 			if pod.Spec.NodeName == "" && pod.Annotations[stoker.WorkloadAnnotation] != "" && !inSet(pod) {
@@ -101,10 +80,12 @@ func (w *world) podMoves() []move {
 				})
 			}
 			kubelet(40, true, "runs", func(pod *corev1.Pod) {
-				setState(pod, corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
+				pod.Spec.NodeName = node
+				model.MarkRunning(pod, w.now, w.now)
 			})
 			kubelet(3, false, "cannot pull", func(pod *corev1.Pod) {
-				setState(pod, corev1.PodPending, corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}})
+				pod.Spec.NodeName = node
+				model.MarkWaiting(pod, "ErrImagePull", "", w.now)
 			})
 		case !inSet(pod):
 			kubelet(3, false, "succeeds", exit(0))
@@ -124,7 +105,9 @@ func (w *world) podMoves() []move {
 }
 
 func (w *world) executorsOf(driver *corev1.Pod) []*corev1.Pod {
-	return slices.DeleteFunc(w.pods(), func(pod *corev1.Pod) bool { return pod.OwnerReferences[0].UID != driver.UID || terminal(pod) })
+	return slices.DeleteFunc(w.pods(), func(pod *corev1.Pod) bool {
+		return pod.OwnerReferences[0].UID != driver.UID || model.Terminal(pod)
+	})
 }
 
 // confOf returns the ConfigMap that a driver mounts, or nil.
@@ -137,11 +120,17 @@ func (w *world) confOf(driver *corev1.Pod) (conf *corev1.ConfigMap) {
 	return conf
 }
 
-// createExecutor starts from the template in the ConfigMap that the driver mounts. Now and then the
-// application's code asks for a larger executor than the spec declared.
+func (w *world) configMapData(name string) map[string]string {
+	if configMap, exists := w.objects["ConfigMap"][name].(*corev1.ConfigMap); exists {
+		return configMap.Data
+	}
+	return nil
+}
+
+// createExecutor reads the driver's ConfigMap as it is now. Now and then the application's code asks for a
+// larger executor than the spec declared.
 func (w *world) createExecutor(driver *corev1.Pod) {
-	conf := w.confOf(driver)
-	if conf == nil {
+	if w.confOf(driver) == nil {
 		// The kubelet keeps what it has mounted, but only the garbage collector may take it from a live driver.
 		if app := w.objects[appKind][driver.OwnerReferences[0].Name]; app != nil && app.GetUID() == driver.OwnerReferences[0].UID &&
 			app.(*v1beta2.SparkApplication).Status.AppState.State == v1beta2.StateRunning {
@@ -149,31 +138,13 @@ func (w *world) createExecutor(driver *corev1.Pod) {
 		}
 		return
 	}
-	pod := &corev1.Pod{}
-	if err := json.Unmarshal([]byte(conf.Data[spark.ExecutorTemplateKey]), pod); err != nil {
-		panic(err)
-	}
 	w.executors++
-	pod.Namespace, pod.Name = namespace, fmt.Sprintf("%s-exec-%d", driver.OwnerReferences[0].Name, w.executors)
-	pod.Labels = labels.Merge(pod.Labels,
-		labels.Set{stoker.RoleLabel: stoker.RoleExecutor, stoker.ExecutorIDLabel: strconv.Itoa(w.executors)})
-	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(driver, corev1.SchemeGroupVersion.WithKind(podKind))}
-	// The applications are in Python, which has the larger overhead.
-	sizes := []string{"1433Mi", "2867Mi"}
-	if isServer(driver) {
-		sizes = []string{"1408Mi", "2432Mi"}
-	}
-	memory := resource.MustParse(sizes[0])
-	if strings.Contains(conf.Data[spark.PropertiesKey], "spark.executor.memory=2048m") {
-		memory = resource.MustParse(sizes[1])
-	}
+	pod := must(must(model.NewDriver(driver, w.configMapData)).Executor(w.executors))
 	cpu := pick(w, []string{"1", "1", "1", "1", "4"})
 	if w.obstacle == queueFull {
 		cpu = "1100m"
 	}
-	pod.Spec.Containers[0].Resources = corev1.ResourceRequirements{Requests: corev1.ResourceList{
-		corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: memory,
-	}}
+	model.SparkContainer(pod).Resources.Requests[corev1.ResourceCPU] = resource.MustParse(cpu)
 	w.create(pod)
 }
 

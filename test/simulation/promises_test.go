@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 	jobconstants "sigs.k8s.io/kueue/pkg/controller/constants"
@@ -19,6 +18,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/test/model"
 )
 
 // ledger is what really happened to one application.
@@ -49,21 +49,15 @@ func (w *world) ledger(uid types.UID) *ledger {
 	return w.ledgers[uid]
 }
 
-func ownerUID(child client.Object) types.UID {
-	return types.UID(child.GetLabels()[stoker.OwnerUIDLabel])
-}
-
 // recipe stands for all that restarts a job.
 func recipe(app *v1beta2.SparkApplication) string {
 	return strings.Join(app.Spec.Arguments, "") + "/" + app.Annotations[stoker.RerunAnnotation]
 }
 
-// occupies restates, apart from the operator's code, when a pod needs quota.
+// occupies reports whether a pod needs quota.
 func (w *world) occupies(pod *corev1.Pod) bool {
-	if pod.DeletionTimestamp != nil && (*pod.DeletionGracePeriodSeconds == 0 || !w.now.Before(pod.DeletionTimestamp.Add(lostPodTimeout))) {
-		return false
-	}
-	return !terminal(pod) && len(pod.Spec.SchedulingGates) == 0
+	lost := pod.DeletionTimestamp != nil && !w.now.Before(pod.DeletionTimestamp.Add(lostPodTimeout))
+	return !model.Stopped(pod) && !lost && len(pod.Spec.SchedulingGates) == 0
 }
 
 func (w *world) occupants(workload string) []*corev1.Pod {
@@ -73,7 +67,7 @@ func (w *world) occupants(workload string) []*corev1.Pod {
 }
 
 func (w *world) podsOf(uid types.UID) []*corev1.Pod {
-	return slices.DeleteFunc(w.pods(), func(pod *corev1.Pod) bool { return ownerUID(pod) != uid })
+	return slices.DeleteFunc(w.pods(), func(pod *corev1.Pod) bool { return model.OwnerUID(pod) != uid })
 }
 
 func typed[T client.Object](c change) (before, after T) {
@@ -117,14 +111,14 @@ func (w *world) checkPod(before, after *corev1.Pod) {
 	if after == nil {
 		return
 	}
-	ledger := w.ledger(ownerUID(after))
+	ledger := w.ledger(model.OwnerUID(after))
 	if before == nil && isDriver(after) {
 		if id := after.Labels[stoker.SubmissionIDLabel]; ledger.submissions.Has(id) {
 			w.fail(3, "attempt %s got a second driver", id)
 		} else {
 			ledger.submissions.Insert(id)
 		}
-		for _, pod := range w.podsOf(ownerUID(after)) {
+		for _, pod := range w.podsOf(model.OwnerUID(after)) {
 			if pod != after && w.occupies(pod) {
 				w.fail(3, "a driver was created beside %s of an earlier attempt", pod.Name)
 			}
@@ -144,7 +138,7 @@ func (w *world) checkPod(before, after *corev1.Pod) {
 		after.Status.ContainerStatuses[0].State.Terminated.ExitCode == 0 {
 		ledger.succeeded = ledger.drivers[after.UID]
 	}
-	if before != nil && isDriver(after) && !w.byOperator && terminal(before) && before.DeletionTimestamp == nil &&
+	if before != nil && isDriver(after) && !w.byOperator && model.Terminal(before) && before.DeletionTimestamp == nil &&
 		after.DeletionTimestamp != nil {
 		ledger.blurred = after.Labels[stoker.SubmissionIDLabel]
 	}
@@ -181,7 +175,7 @@ func (w *world) checkCovered(pod *corev1.Pod) {
 		return
 	}
 	workload, _ := w.objects[workloadKind][name].(*kueueapi.Workload)
-	if !usesQuota(workload) || !holds(workload, kueueapi.WorkloadAdmitted) {
+	if !model.Admitted(workload) {
 		w.fail(1, "%s was released on Workload %s, which is not admitted", pod.Name, name)
 	}
 	role := pod.Labels[stoker.RoleLabel]
@@ -200,7 +194,7 @@ func (w *world) checkCovered(pod *corev1.Pod) {
 
 func (w *world) checkWorkload(before, after *kueueapi.Workload) {
 	either := cmp.Or(after, before)
-	if usesQuota(before) && !usesQuota(after) {
+	if model.HoldsQuota(before) && !model.HoldsQuota(after) {
 		if left := w.occupants(either.Name); len(left) > 0 {
 			w.fail(2, "Workload %s freed its quota under %s", either.Name, left[0].Name)
 		}
@@ -208,23 +202,9 @@ func (w *world) checkWorkload(before, after *kueueapi.Workload) {
 	if either.Labels[stoker.GrantLabel] != stoker.GrantBase {
 		return
 	}
-	ledger := w.ledger(ownerUID(either))
-	became := func(state func(*kueueapi.Workload) bool) bool {
-		return after != nil && state(after) && (before == nil || !state(before))
-	}
-	admitted := func(workload *kueueapi.Workload) bool { return holds(workload, kueueapi.WorkloadAdmitted) }
-	revoked := func(workload *kueueapi.Workload) bool {
-		return !ptr.Deref(workload.Spec.Active, true) || (holds(workload, kueueapi.WorkloadEvicted) && usesQuota(workload))
-	}
-	if became(admitted) || became(func(workload *kueueapi.Workload) bool { return admitted(workload) && !revoked(workload) }) {
-		ledger.happened[stoker.EventAdmitted]++
-	}
-	if became(revoked) {
-		ledger.happened[stoker.EventEvicted]++
-	}
-	waits := func(workload *kueueapi.Workload) bool { return !revoked(workload) && workload.Status.Admission == nil }
-	if became(waits) || after != nil && before.Spec.QueueName != after.Spec.QueueName {
-		ledger.happened[stoker.EventAdmissionPending]++
+	ledger := w.ledger(model.OwnerUID(either))
+	for _, reason := range model.QueueEvents(before, after) {
+		ledger.happened[reason]++
 	}
 	if after == nil && !holds(before, kueueapi.WorkloadFinished) {
 		ledger.released = true
@@ -279,7 +259,7 @@ func (w *world) checkHold(resource client.Object, ledger *ledger) {
 		}
 	}
 	for _, workload := range w.workloads() {
-		if ownerUID(workload) == resource.GetUID() && workload.Labels[stoker.GrantLabel] == stoker.GrantBase &&
+		if model.OwnerUID(workload) == resource.GetUID() && workload.Labels[stoker.GrantLabel] == stoker.GrantBase &&
 			!holds(workload, kueueapi.WorkloadFinished) {
 			w.fail(2, "%s is SUSPENDED, but Workload %s is left", resource.GetName(), workload.Name)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/test/model"
 )
 
 // checkSettled checks a world in which all that was bound to happen has happened.
@@ -25,7 +26,7 @@ func (w *world) checkSettled() {
 		w.checkClusterAtRest(cluster)
 	}
 	for _, workload := range w.workloads() {
-		if usesQuota(workload) && !holds(workload, kueueapi.WorkloadPodsReady) {
+		if model.HoldsQuota(workload) && !holds(workload, kueueapi.WorkloadPodsReady) {
 			w.fail(2, "Workload %s lacks PodsReady, so Kueue would evict it", workload.Name)
 		}
 	}
@@ -47,7 +48,7 @@ func (w *world) checkSettled() {
 
 func (w *world) checkNoIdleQuota() {
 	for _, workload := range w.workloads() {
-		if usesQuota(workload) && len(w.occupants(workload.Name)) == 0 {
+		if model.HoldsQuota(workload) && len(w.occupants(workload.Name)) == 0 {
 			w.fail(2, "Workload %s holds quota for nothing", workload.Name)
 		}
 	}
@@ -67,7 +68,7 @@ func (w *world) checkAtRest(app *v1beta2.SparkApplication) {
 	if state != wanted || app.Status.ObservedGeneration != app.Generation {
 		w.fail(3, "%s came to rest as %q (%s), not %s", app.Name, state, app.Status.Reason, wanted)
 	}
-	running := slices.DeleteFunc(w.podsOf(app.UID), terminal)
+	running := slices.DeleteFunc(w.podsOf(app.UID), model.Terminal)
 	driver := slices.IndexFunc(running, isDriver)
 	if state == v1beta2.StateRunning && (driver < 0 || ledger.drivers[running[driver].UID] != recipe(app)) {
 		w.fail(3, "%s is RUNNING without a driver of its present spec", app.Name)
@@ -77,7 +78,7 @@ func (w *world) checkAtRest(app *v1beta2.SparkApplication) {
 			w.fail(2, "%s is %s, but %s runs", app.Name, state, running[0].Name)
 		}
 		if slices.ContainsFunc(all[*corev1.Service](w.objects, "Service"), func(service *corev1.Service) bool {
-			return ownerUID(service) == app.UID
+			return model.OwnerUID(service) == app.UID
 		}) {
 			w.fail(2, "%s is %s, but has a Service", app.Name, state)
 		}

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/stoker-operator/stoker/internal/apischeme"
+	"github.com/stoker-operator/stoker/test/model"
 )
 
 const (
@@ -104,7 +105,7 @@ func (s *store) put(object client.Object) {
 // delete removes an object, or starts its termination. Only a pod that runs on a node gets a grace period.
 func (s *store) delete(object client.Object, force bool) {
 	grace := int64(0)
-	if pod, isPod := object.(*corev1.Pod); isPod && !force && pod.Spec.NodeName != "" && !terminal(pod) {
+	if pod, isPod := object.(*corev1.Pod); isPod && !force && pod.Spec.NodeName != "" && !model.Terminal(pod) {
 		grace = gracePeriod
 	}
 	if before := object.GetDeletionGracePeriodSeconds(); before != nil && *before <= grace {
@@ -120,8 +121,4 @@ func edit[T client.Object](s *store, object T, change func(T)) {
 	object = clone(object)
 	change(object)
 	s.put(object)
-}
-
-func terminal(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
