@@ -53,6 +53,9 @@ func burst(ctx context.Context, t *target) error {
 		result("  per launch", fmt.Sprintf("%.1f ms of CPU, %.1f writes, %.1f reads; %.0f MiB resident",
 			1000*used.cpuSeconds/each, used.writes/each, used.reads/each, used.residentMiB))
 	}
+	if t.against != "" {
+		return nil // spark-submit says nothing about how two operators differ.
+	}
 	submitRate, err := t.sparkSubmitRate(ctx)
 	if err == nil {
 		result("spark-submit", fmt.Sprintf("%.1f a minute; the operator is %.0f times as fast", submitRate, rate/submitRate))

@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"slices"
 	"strings"
@@ -18,8 +19,25 @@ import (
 )
 
 type settings struct {
-	operator, kubeconfig, metricsURL, profiles string
-	scale                                      float64
+	operator, against, kubeconfig, metricsURL, profiles string
+	scale                                               float64
+	rounds                                              int
+}
+
+// check refuses what would otherwise fail only after minutes of measuring.
+func (s settings) check() error {
+	switch {
+	case s.against == "":
+		return nil
+	case s.kubeconfig != "":
+		return errors.New("-against runs both operators on this machine, so it cannot be used with -kubeconfig")
+	case s.rounds < 1:
+		return errors.New("-rounds must be at least 1")
+	}
+	if _, err := exec.LookPath(s.against); err != nil {
+		return fmt.Errorf("-against: %w", err)
+	}
+	return nil
 }
 
 // scaled shrinks a scenario's size for a quick run.
@@ -45,6 +63,8 @@ func main() {
 	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.StringVar(&s.operator, "operator", "bin/stoker", "the operator's binary, run on a new control plane for each scenario")
+	flags.StringVar(&s.against, "against", "", "a second operator binary; the two take turns at each scenario")
+	flags.IntVar(&s.rounds, "rounds", 2, "with -against, how often each binary runs each scenario")
 	flags.StringVar(&s.kubeconfig, "kubeconfig", "",
 		"measure this cluster and the operator in it instead; it must serve "+busy+" and "+quiet+", but not "+bare)
 	flags.StringVar(&s.metricsURL, "metrics-url", "", "that operator's metrics, for its CPU, memory and writes")
@@ -52,7 +72,15 @@ func main() {
 	flags.Float64Var(&s.scale, "scale", 1, "multiplies every size")
 	chosen := flags.String("scenarios", strings.Join(names, ","), "what to run")
 	_ = flags.Parse(os.Args[1:]) // It exits on an error.
+	if err := s.check(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(2)
+	}
 	log.SetLogger(logr.Discard())
+	measure := withTarget
+	if s.against != "" {
+		measure = compareOperators
+	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -60,7 +88,7 @@ func main() {
 		err := fmt.Errorf("there is no such scenario, only %v", names)
 		if i := slices.Index(names, name); i >= 0 {
 			fmt.Printf("== %s\n", name)
-			err = withTarget(ctx, s, name, scenarios[i].run)
+			err = measure(ctx, s, name, scenarios[i].run)
 		}
 		if errors.Is(err, errNoQueues) {
 			fmt.Println(err)
@@ -70,5 +98,3 @@ func main() {
 		}
 	}
 }
-
-func result(measure, value string) { fmt.Printf("%-66s %s\n", measure, value) }
