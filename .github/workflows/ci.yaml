@@ -29,7 +29,10 @@ jobs:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/setup
       - run: sudo apt-get update # hack/tool unpacks promtool from a package
-      - run: make test
+      - run: make test-unit
+      - run: make test-chart
+      - run: make test-simulation
+      - run: make test-integration
 
   package:
     runs-on: ubuntu-24.04

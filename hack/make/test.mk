@@ -2,12 +2,20 @@
 PROCS ?= 6
 export FOCUS ?=
 
-.PHONY: test test-unit test-integration record-release
-test: test-unit test-integration ## Run the unit and integration tests (no root)
+.PHONY: test test-unit test-chart test-simulation test-integration record-release
+test: test-unit ## Run test-unit, test-chart, test-simulation and test-integration (no root)
+	@$(MAKE) --no-print-directory -j2 test-chart test-simulation
+	@$(MAKE) --no-print-directory test-integration
 
-test-unit: ## Run the unit tests
+test-unit: ## Run the fast tests, which need only Go
+	go test $$(go list ./... | grep -vE '/test/(chart|simulation|integration)(/|$$)')
+
+test-chart: ## Test the chart with Helm on a real API server, and the alert rules with promtool
 	@hack/tool control-plane >/dev/null
-	go test $$(go list ./... | grep -v /test/integration)
+	go test ./test/chart/...
+
+test-simulation: ## Run the reconcilers in a model of a cluster, for 300 seeds
+	go test ./test/simulation/...
 
 test-integration: ## Run the specs on a real control plane and Kueue; FOCUS=regexp picks some
 	@hack/tool control-plane >/dev/null
