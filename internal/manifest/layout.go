@@ -52,7 +52,8 @@ func (l layout) warnings(index, read int) []Warning {
 	warnings := appendRepeatedKeys(nil, l.documents[index], nil)
 	if index == read-1 && read < len(l.documents) {
 		warnings = append(warnings, Warning{"---",
-			fmt.Sprintf("the file has %d documents, of which kubectl reads only %d; end its lines with LF or CRLF", len(l.documents), read)})
+			fmt.Sprintf("the file has %d documents, of which kubectl reads only %d; end its lines with LF or CRLF",
+				len(l.documents), read)})
 	}
 	return warnings
 }

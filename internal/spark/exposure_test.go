@@ -88,7 +88,9 @@ func TestMonitoring(t *testing.T) {
 
 func TestDefaultExporterRules(t *testing.T) {
 	const monitoring = `monitoring: {exposeDriverMetrics: true, prometheus: {jmxExporterJar: /jmx.jar}}`
-	for _, c := range []struct{ own, namespace, appID string }{{"", "jobs.a.b", "a.b"}, {"sales", "sales", "sales"}, {"x.y", "x.y", "x.y"}} {
+	for _, c := range []struct{ own, namespace, appID string }{
+		{"", "jobs.a.b", "a.b"}, {"sales", "sales", "sales"}, {"x.y", "x.y", "x.y"},
+	} {
 		app := application(t, monitoring, confPatch(metricsNamespaceKey, c.own))
 		app.Name = "a.b"
 		l := launchOf(t, app, Options{}, Run{})

@@ -342,7 +342,8 @@ func TestADriverOnTheHostNetworkClaimsOnlyThePortsThatItListensOn(t *testing.T) 
 		{[]string{own, `driver: {template: {spec: {hostNetwork: true}}}`, confPatch("spark.ui.enabled", "False")}, []int32{31000, 31001}},
 		{[]string{own, host, confPatch(connectPortKey, "31003")}, []int32{31000, 31001, 31002, 31003}},
 		{[]string{own, host, `mainClass: ` + connectServerClass}, []int32{31000, 31001, 31002, 15002}},
-		{[]string{own, host, confPatch(pluginsKey, "org.apache.spark.sql.connect.SparkConnectPlugin")}, []int32{31000, 31001, 31002, 15002}},
+		{[]string{own, host, confPatch(pluginsKey, "org.apache.spark.sql.connect.SparkConnectPlugin")},
+			[]int32{31000, 31001, 31002, 15002}},
 	} {
 		var ports []int32
 		for _, port := range launched(t, c.patches...).driver().Ports {
