@@ -86,7 +86,8 @@ func FuzzConf(f *testing.F) {
 		"spark.a b", "other", "spark.driver.memory", "spark.executor.cores", "spark.ui.port", "spark.driver.port", "spark.local.dir",
 		"spark.jars.packages",
 		"spark.executor.resource.gpu.amount", "spark.executorEnv.A", instancesKey, overheadFactorKey, pullSecretsKey, driverPodNameKey,
-		k8s + "driver.request.cores", k8s + "executor.limit.cores", k8s + "driver.label.a", k8s + "executor.annotation.", k8s + "node.selector.a",
+		k8s + "driver.request.cores", k8s + "executor.limit.cores", k8s + "driver.label.a", k8s + "executor.annotation.",
+		k8s + "node.selector.a",
 		k8s + "executor.secrets.a", k8s + "driver.secretKeyRef.A", k8s + "driver.volumes.emptyDir.a.mount.path", k8s + "driver.volumes.",
 		k8s + "executor.volumes.emptyDir.a.options.sizeLimit", k8s + "executor.terminationGracePeriodSeconds", k8s + "driver.master",
 	} {
@@ -121,7 +122,8 @@ func FuzzNames(f *testing.F) {
 		f.Add(seed, int32(0))
 	}
 	f.Add("pi", int32(math.MaxInt32))
-	base := application(f, `driverPodDisruptionBudget: true, batchScheduler: coscheduler, monitoring: {prometheus: {jmxExporterJar: /a.jar}},
+	base := application(f, `driverPodDisruptionBudget: true, batchScheduler: coscheduler,
+		monitoring: {prometheus: {jmxExporterJar: /a.jar}},
 		driverIngressOptions: [{servicePort: 65535, servicePortName: a, ingressURLFormat: example.com}]`)
 	f.Fuzz(func(t *testing.T, name string, run int32) {
 		app := base.DeepCopy()
