@@ -48,6 +48,8 @@ const (
 	WorkloadAnnotation = Prefix + "workload"
 	// StoppedAnnotation marks a pod that Stoker deleted, with the reason, so that its end is not taken for a failure.
 	StoppedAnnotation = Prefix + "stopped"
+	// DrainsAnnotation marks an executor whose Spark container uses its grace period for draining, and for no hook of the user's.
+	DrainsAnnotation = Prefix + "drains"
 	// ToldToStopAnnotation keeps the time at which a driver was deleted, which the kubelet's own final delete overwrites.
 	ToldToStopAnnotation = Prefix + "told-to-stop"
 	// PodNameAnnotation repeats a driver's name, which tells it from a copy once it has no owner reference.

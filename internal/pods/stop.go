@@ -31,7 +31,7 @@ const (
 type Mode int
 
 const (
-	// Terminate deletes the pods, with their grace period.
+	// Terminate deletes the pods, with their grace period. An executor that would only drain in that time gets a short one.
 	Terminate Mode = iota
 	// Drain deletes executors whose driver runs on. They are marked first, so that their exit does not count as a failure.
 	Drain
@@ -69,17 +69,17 @@ func (s *Set) Stop(ctx context.Context, mode Mode, reason string, pods ...*corev
 			released = append(released, pod)
 		}
 	}
-	return errors.Join(append(errs, s.deleteUpTo(ctx, maxDeletions, released), s.deleteUpTo(ctx, maxGatedDeletions, gated))...)
+	return errors.Join(append(errs, s.deleteUpTo(ctx, mode, maxDeletions, released), s.deleteUpTo(ctx, mode, maxGatedDeletions, gated))...)
 }
 
-func (s *Set) deleteUpTo(ctx context.Context, most int, pods []*corev1.Pod) error {
+func (s *Set) deleteUpTo(ctx context.Context, mode Mode, most int, pods []*corev1.Pod) error {
 	var failure error
 	for batch := range slices.Chunk(pods, max(1, s.source.ParallelDeletions)) {
 		if most <= 0 {
 			s.report.RequeueAt(s.report.Now.Add(time.Second))
 			break
 		}
-		for _, err := range s.deleteAtOnce(ctx, batch) {
+		for _, err := range s.deleteAtOnce(ctx, mode, batch) {
 			// A lasting refusal is not counted, or the same pods would use up every call.
 			if !apierror.Permanent(err) {
 				most--
@@ -94,16 +94,16 @@ func (s *Set) deleteUpTo(ctx context.Context, most int, pods []*corev1.Pod) erro
 	return cmp.Or(failure, ctx.Err())
 }
 
-func (s *Set) deleteAtOnce(ctx context.Context, pods []*corev1.Pod) []error {
+func (s *Set) deleteAtOnce(ctx context.Context, mode Mode, pods []*corev1.Pod) []error {
 	if len(pods) == 1 {
-		return []error{s.deleteOne(ctx, pods[0])}
+		return []error{s.deleteOne(ctx, mode, pods[0])}
 	}
 	errs := make([]error, len(pods))
-	workqueue.ParallelizeUntil(ctx, len(pods), len(pods), func(i int) { errs[i] = s.deleteOne(ctx, pods[i]) })
+	workqueue.ParallelizeUntil(ctx, len(pods), len(pods), func(i int) { errs[i] = s.deleteOne(ctx, mode, pods[i]) })
 	return errs
 }
 
-func (s *Set) deleteOne(ctx context.Context, pod *corev1.Pod) error {
+func (s *Set) deleteOne(ctx context.Context, mode Mode, pod *corev1.Pod) error {
 	options := &client.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}
 	if slices.Contains(pod.Finalizers, stoker.OutcomeFinalizer) {
 		// Once the pod is deleted, an exit with 0 on SIGTERM looks the same as a success that came just before.
@@ -112,11 +112,25 @@ func (s *Set) deleteOne(ctx context.Context, pod *corev1.Pod) error {
 	if s.graceTooLong(pod) {
 		options.GracePeriodSeconds = new(s.maxGraceSeconds())
 	}
+	if mode == Terminate && onlyDrains(pod) {
+		grace := cmp.Or(options.GracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds, new(int64(undrainedGraceSeconds)))
+		options.GracePeriodSeconds = new(min(*grace, undrainedGraceSeconds))
+	}
 	if err := s.client.Delete(ctx, pod, options); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting pod %s: %w", pod.Name, err)
 	}
 	events.Log(ctx, "Deleted a pod", pod)
 	return nil
+}
+
+// undrainedGraceSeconds lets an executor exit in good order when its driver tells it to. It cannot be 0, which reads as stopped.
+const undrainedGraceSeconds = 5
+
+// onlyDrains reports whether a pod would spend its grace period on nothing but draining. A sidecar may need it for something else.
+func onlyDrains(pod *corev1.Pod) bool {
+	nativeSidecar := func(container corev1.Container) bool { return container.RestartPolicy != nil }
+	return pod.Annotations[stoker.DrainsAnnotation] != "" && Live(pod) &&
+		len(pod.Spec.Containers) == 1 && !slices.ContainsFunc(pod.Spec.InitContainers, nativeSidecar)
 }
 
 // CapGrace lowers the grace period of a pod that will run under quota to MaxGrace. That must happen before anybody

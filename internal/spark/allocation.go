@@ -142,6 +142,10 @@ func (c *conf) setQueuedDefaults(allocation *Allocation) {
 		return
 	}
 	c.setDefault(k8s+"allocation.maxPendingPods", strconv.FormatInt(min(int64(allocation.Floor)+pendingBeyondFloor, math.MaxInt32), 10))
+	c.tolerateExecutorLoss(*allocation)
+	if allocation.Dynamic {
+		c.releaseIdleExecutors()
+	}
 
 	// Spark may count an executor that was preempted as one that failed.
 	if key := "spark.executor.maxNumFailures"; c.get(key, "spark.yarn.max.executor.failures") == "" {

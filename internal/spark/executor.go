@@ -32,10 +32,7 @@ func (r *resolver) prepareExecutor() {
 	r.conf.values[key] = prefix
 
 	r.resolveExecutorGrace()
-	if hooks := executor.container.Lifecycle; hooks != nil && hooks.PreStop != nil && r.conf.boolean("spark.decommission.enabled") {
-		r.warn(executor.path.Child("lifecycle", "preStop"),
-			"is replaced by Spark's own hook, because decommissioning is enabled; set %sdecommission.script instead", k8s)
-	}
+	r.resolveDraining()
 }
 
 // resolveExecutorGrace makes the template and the key agree: Spark 4.1 reads only the key, and earlier versions only the template.

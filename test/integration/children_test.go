@@ -136,6 +136,7 @@ var _ = Describe("An application's children", func() {
 			orphan()
 			env.Delete(burst)
 			env.Kubelet.WaitTerminating(executors[1])
+			Expect(graceOf(env, executors[1])()).To(BeEquivalentTo(30), "it has time to drain")
 			Consistently(app.Workloads).Should(haveOwners(1), "the burst outlives its pod")
 			Expect(app.Driver().DeletionTimestamp).To(BeNil())
 			env.Kubelet.Finish(executors[1])

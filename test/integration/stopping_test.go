@@ -38,7 +38,10 @@ var _ = Describe("Stopping pods", Label("quota"), func() {
 	}
 
 	// ownTemplate is what application code, or Spark's own property, can do to an executor.
-	ownTemplate := func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(day)) }
+	ownTemplate := func(pod *corev1.Pod) {
+		pod.Spec.TerminationGracePeriodSeconds = new(int64(day))
+		delete(pod.Annotations, stoker.DrainsAnnotation)
+	}
 	runExecutor := func(env *harness.Env, app *harness.Application) string {
 		executor := app.Spark().AddExecutors(1, ownTemplate)[0]
 		env.Kubelet.Run(executor)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -93,5 +94,12 @@ func stopPodsOfDeleted(ctx context.Context, c *Context) error {
 	// The pods that go anyway are deleted even if a Workload cannot be read.
 	withoutQuota, err := c.Workloads.PodsWithoutQuota(ctx)
 	stop := sets.New(c.Pods.Garbage()...).Insert(withoutQuota...)
-	return errors.Join(err, c.Pods.Stop(ctx, pods.Terminate, ownerDeleted, c.Pods.Where(stop.Has)...))
+	mode := pods.Terminate
+	driverRunsOn := func(pod *corev1.Pod) bool {
+		return pod.Labels[stoker.RoleLabel] != stoker.RoleExecutor && pods.Live(pod) && !stop.Has(pod)
+	}
+	if slices.ContainsFunc(c.Pods.All(), driverRunsOn) {
+		mode = pods.Drain
+	}
+	return errors.Join(err, c.Pods.Stop(ctx, mode, ownerDeleted, c.Pods.Where(stop.Has)...))
 }
