@@ -121,6 +121,9 @@ type KueueStatus struct {
 	// BurstBackoff is present while new burst Workloads are held back after a loss.
 	// +optional
 	BurstBackoff *BurstBackoff `json:"burstBackoff,omitempty"`
+	// BurstPreemptions says how often this resource has given burst quota back, and to whom.
+	// +optional
+	BurstPreemptions *BurstPreemptions `json:"burstPreemptions,omitempty"`
 }
 
 // Grants counts live executors or workers by the quota that they run on.

@@ -319,6 +319,59 @@ spec:
                     - losses
                     - until
                     type: object
+                  burstPreemptions:
+                    description: BurstPreemptions says how often this resource has
+                      given burst quota back, and to whom.
+                    properties:
+                      count:
+                        description: Count is the number of preempted burst Workloads.
+                        format: int32
+                        type: integer
+                      counted:
+                        description: Counted has the start of the UID of each preempted
+                          Workload that still exists, so that none is counted twice.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      preemptors:
+                        description: Preemptors are the last five jobs that the quota
+                          went to, latest first.
+                        items:
+                          description: Preemptor is a job that burst quota went to.
+                            Jobs in other namespaces are told apart only by their
+                            ClusterQueue.
+                          properties:
+                            clusterQueue:
+                              description: ClusterQueue is the queue that the job
+                                waited in.
+                              type: string
+                            count:
+                              description: Count is the number of burst Workloads
+                                that were preempted for it.
+                              format: int32
+                              type: integer
+                            kind:
+                              description: Kind is the job's kind, if it is in the
+                                same namespace.
+                              type: string
+                            lastTime:
+                              description: LastTime is when the latest of them was.
+                              format: date-time
+                              type: string
+                            name:
+                              description: Name is the job's name, if it is in the
+                                same namespace.
+                              type: string
+                          required:
+                          - count
+                          - lastTime
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    required:
+                    - count
+                    type: object
                   clusterQueue:
                     description: ClusterQueue is the queue that admitted the Workload.
                     type: string

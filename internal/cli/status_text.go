@@ -108,6 +108,13 @@ func (s *statusReport) facts(now time.Time) [][]string {
 		if queue.Evictions > 0 {
 			add("Evicted", count(int(queue.Evictions), "time"), "last reason "+queue.LastEvictionReason)
 		}
+		if preemptions := queue.BurstPreemptions; preemptions != nil {
+			parts := []string{count(int(preemptions.Count), "burst")}
+			for _, preemptor := range preemptions.Preemptors {
+				parts = append(parts, fmt.Sprintf("%d to %s", preemptor.Count, preemptor.Description()))
+			}
+			add("Gave back", parts...)
+		}
 		if grants := queue.Grants; grants != nil && *grants != (stoker.Grants{}) {
 			name := "Executors"
 			if s.Kind == "SparkCluster" {

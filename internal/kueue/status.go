@@ -55,7 +55,7 @@ func (w *Workloads) recordPending(workload *kueueapi.Workload, finding Finding) 
 	w.Report.Kueue = &stoker.KueueStatus{
 		Workload: workload.Name, WorkloadUID: workload.UID, State: stoker.WorkloadPending,
 		LocalQueue: string(workload.Spec.QueueName), Requests: Requests(workload), QueuedTime: &since,
-		Evictions: before.Evictions, LastEvictionReason: before.LastEvictionReason,
+		Evictions: before.Evictions, LastEvictionReason: before.LastEvictionReason, BurstPreemptions: before.BurstPreemptions,
 	}
 	w.found(finding, stoker.ReasonWaitingForQuota, pendingMessage(workload))
 }

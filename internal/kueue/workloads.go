@@ -113,7 +113,7 @@ func (k *Client) Open(ctx context.Context, resource Resource, candidates []kueue
 		w.warn(notInstalled(workloadKind.Kind))
 	}
 	w.Pods.LimitGrace(w.quotaRevoked)
-	return w, nil
+	return w, w.countPreemptions(ctx)
 }
 
 func (w *Workloads) owns(workload *kueueapi.Workload) bool {

@@ -275,7 +275,8 @@ var _ = Describe("Burst quota that Kueue takes back", Label("quota"), func() {
 		env.Kubelet.Finish(names[1:]...)
 		second.Run(0)
 		waitGrants(app, 1, 0, 0)
-		Expect(app.WaitEvent(stoker.EventBurstLost).Message).To(ContainSubstring(kueue.WorkloadEvictedByPreemption))
+		Expect(app.WaitEvent(stoker.EventBurstLost).Message).To(And(
+			ContainSubstring(kueue.WorkloadEvictedByPreemption), HaveSuffix("the latest for SparkApplication second.")))
 		Expect(app.Status().Kueue.BurstBackoff).To(BeNil())
 		expectUndisturbed(app)
 

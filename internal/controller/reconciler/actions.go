@@ -161,10 +161,20 @@ func (c *Context) Grant(ctx context.Context, set string) error {
 			err = errors.Join(err, stopErr)
 			continue
 		}
-		// One event stands for five minutes of hand-backs.
-		occurrence := fmt.Sprint(reason, *c.Workloads.Run, c.Report.Now.Truncate(5*time.Minute).Unix())
-		c.Report.Notify(corev1.EventTypeNormal, stoker.EventBurstLost, occurrence,
-			fmt.Sprintf("Handing burst quota back (%s), starting with pod %s. The rest keeps running.", reason, stop[reason][0].Name))
+		c.reportHandBack(reason, stop[reason][0])
 	}
 	return err
+}
+
+// reportHandBack makes one event stand for five minutes of hand-backs with one reason and to one job.
+func (c *Context) reportHandBack(reason string, first *corev1.Pod) {
+	occurrence := fmt.Sprint(reason, *c.Workloads.Run, c.Report.Now.Truncate(5*time.Minute).Unix())
+	message := fmt.Sprintf("Handing burst quota back (%s), starting with pod %s. The rest keeps running.", reason, first.Name)
+	preempted := (&kueue.Revocation{Reason: reason}).Preempted()
+	if tally := c.Report.Kueue.BurstPreemptions; preempted && tally != nil && len(tally.Preemptors) > 0 {
+		latest := tally.Preemptors[0].Description()
+		occurrence += latest
+		message += fmt.Sprintf(" Bursts preempted so far: %d, the latest for %s.", tally.Count, latest)
+	}
+	c.Report.Notify(corev1.EventTypeNormal, stoker.EventBurstLost, occurrence, message)
 }
