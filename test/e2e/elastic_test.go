@@ -31,6 +31,8 @@ var _ = Describe("A job with dynamic allocation", Label("elastic"), func() {
 		app.Spec.DynamicAllocation = &v1beta2.DynamicAllocation{
 			Enabled: true, MinExecutors: new(int32(1)), MaxExecutors: new(int32(maxExecutors)),
 		}
+		// Only an executor that does not drain can look to Spark like one that failed.
+		app.Spec.SparkConf[drainKey] = "false"
 		// The pod outlives its Spark container, so its quota must be held for longer, and Spark may see an exit code.
 		app.Spec.Executor.Sidecars = []corev1.Container{sidecar("trap 'sleep 3; exit' TERM; sleep infinity & wait")}
 
