@@ -58,6 +58,8 @@ const (
 	SpecHashAnnotation = Prefix + "spec-hash"
 	// RerunAnnotation is set by users: each new value runs the application again from the start.
 	RerunAnnotation = Prefix + "rerun"
+	// RemoveWithJobAnnotation is "true" on an object that kubectl stoker run makes a dependent of the application beside it.
+	RemoveWithJobAnnotation = Prefix + "remove-with-job"
 	// OutcomeFinalizer keeps a driver pod until its outcome is saved in status, and a server pod until status names it.
 	OutcomeFinalizer = Prefix + "outcome"
 )

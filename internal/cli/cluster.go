@@ -22,6 +22,8 @@ import (
 type kubeconfig struct {
 	rules     *clientcmd.ClientConfigLoadingRules
 	overrides clientcmd.ConfigOverrides
+	// master is spark-submit's address of the API server. Unlike --server, it keeps the credentials of a pod's service account.
+	master string
 }
 
 func bindKubeconfig(root *cobra.Command) *kubeconfig {
@@ -55,6 +57,12 @@ func (k *kubeconfig) connect(cmd *cobra.Command) (*cluster, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	if k.master != "" && k.overrides.ClusterInfo.Server == "" {
+		if config.Host = k.master; !rest.IsConfigTransportTLS(*config) {
+			// As in kubectl, credentials never travel in clear text.
+			config = rest.AnonymousClientConfig(config)
+		}
 	}
 	config.UserAgent, config.QPS, config.Burst = "kubectl-stoker/"+version.String(), 50, 300
 	config.WarningHandler = rest.NewWarningWriter(cmd.ErrOrStderr(), rest.WarningWriterOptions{Deduplicate: true})

@@ -91,3 +91,9 @@ func kindOf(document manifest.Document) (k kind, ours bool, err error) {
 	}
 	return kind{}, false, nil
 }
+
+func warnOfDroppedText(p *progress, document manifest.Document) {
+	for _, warning := range document.Warnings {
+		p.warn(fmt.Sprintf("%s: %s: %s", document.Source, warning.Path, warning.Message))
+	}
+}

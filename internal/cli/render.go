@@ -20,6 +20,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/apischeme"
+	"github.com/stoker-operator/stoker/internal/convert/apache"
 	"github.com/stoker-operator/stoker/internal/manifest"
 	"github.com/stoker-operator/stoker/internal/redact"
 	"github.com/stoker-operator/stoker/internal/spark"
@@ -118,6 +119,14 @@ func (r *renderer) renderAll(ctx context.Context, documents []manifest.Document,
 		return report, err
 	}
 	for _, document := range documents {
+		if apache.IsApplication(document.GroupVersionKind()) {
+			result, _, err := r.renderApache(ctx, document)
+			if err != nil {
+				return report, err
+			}
+			report.Resources = append(report.Resources, result)
+			continue
+		}
 		k, ours, err := kindOf(document)
 		if err != nil {
 			return report, err
@@ -130,13 +139,17 @@ func (r *renderer) renderAll(ctx context.Context, documents []manifest.Document,
 		if err != nil {
 			return report, fmt.Errorf("%s: %w", document.Source, err)
 		}
-		result.Valid = len(result.Errors) == 0 && (!r.strict || len(result.Warnings) == 0)
+		result.Valid = r.accepts(result)
 		report.Resources = append(report.Resources, result)
 	}
 	if len(report.Resources) == 0 {
 		return report, failure{errors.New("found no SparkApplication, ScheduledSparkApplication, SparkConnect or SparkCluster")}
 	}
 	return report, nil
+}
+
+func (r *renderer) accepts(result rendering) bool {
+	return len(result.Errors) == 0 && (!r.strict || len(result.Warnings) == 0)
 }
 
 func (r *renderer) render(ctx context.Context, k kind, document manifest.Document) (result rendering, err error) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,7 +19,8 @@ func newRun(config *kubeconfig) *cobra.Command {
 
 The files hold one SparkApplication. Any other objects in them, such as a ConfigMap with the job's
 script, are applied first. An application that exists gets the file's spec: it runs again if it had
-finished or the spec differs, and is only followed otherwise.
+finished or the spec differs, and is only followed otherwise. One of Apache's operator
+(spark.apache.org) is converted first.
 
 Only the driver's log goes to standard output. Ctrl-C stops following, and leaves the job running.`,
 		Example: "  kubectl stoker run -f examples/pi.yaml",
@@ -31,48 +33,63 @@ Only the driver's log goes to standard output. Ctrl-C stops following, and leave
 		if err != nil {
 			return err
 		}
-		job, companions, err := splitJob(documents)
-		if err != nil {
+		if documents, err = convertApacheApplications(documents, *strict, cmd.ErrOrStderr()); err != nil {
 			return err
 		}
-		c, err := config.connect(cmd)
-		if err != nil {
-			return err
-		}
-		if stated := job.GetNamespace(); c.namespaceGiven && stated != "" && stated != c.namespace {
-			return fmt.Errorf("%s names the namespace %s, and -n names %s", job.Source, stated, c.namespace)
-		}
-		c.namespace = cmp.Or(job.GetNamespace(), c.namespace)
-		job.SetNamespace(c.namespace)
-
-		ctx, cancel := withTimeout(cmd.Context(), *timeout)
-		defer cancel()
-		s := submission{cluster: c, job: job, validation: metav1.FieldValidationWarn, progress: &progress{to: cmd.ErrOrStderr()}}
-		if *strict {
-			s.validation = metav1.FieldValidationStrict
-		}
-		for _, document := range documents {
-			for _, warning := range document.Warnings {
-				s.progress.warn(fmt.Sprintf("%s: %s: %s", document.Source, warning.Path, warning.Message))
-			}
-		}
-		r, err := s.submit(ctx, companions)
-		if err != nil {
-			return explainTimeout(ctx, err)
-		}
-		f := &follower{
-			cluster: c, progress: newProgress(cmd.ErrOrStderr(), r), out: cmd.OutOrStdout(),
-			options: logOptions{follow: true, tail: -1}, logsOptional: true,
-		}
-		switch r, err = f.follow(ctx, r); {
-		case err != nil && ctx.Err() != nil && !f.noMoreLogs():
-			f.progress.detach(r)
-		case err == nil && !r.succeeded():
-			err = failure{fmt.Errorf("%s failed (%s)", r.target, r.Reason)}
-		}
-		return err
+		return runJob(cmd, config, documents, runOptions{timeout: *timeout, strict: *strict, follow: true})
 	}
 	return cmd
+}
+
+type runOptions struct {
+	timeout        time.Duration
+	strict, follow bool
+}
+
+// runJob stores the one application among the documents together with the rest, and follows it to its end.
+func runJob(cmd *cobra.Command, config *kubeconfig, documents []manifest.Document, options runOptions) error {
+	job, companions, err := splitJob(documents)
+	if err != nil {
+		return err
+	}
+	c, err := config.connect(cmd)
+	if err != nil {
+		return err
+	}
+	if stated := job.GetNamespace(); c.namespaceGiven && stated != "" && stated != c.namespace {
+		return fmt.Errorf("%s names the namespace %s, and -n names %s", job.Source, stated, c.namespace)
+	}
+	c.namespace = cmp.Or(job.GetNamespace(), c.namespace)
+	job.SetNamespace(c.namespace)
+
+	ctx, cancel := withTimeout(cmd.Context(), options.timeout)
+	defer cancel()
+	s := submission{cluster: c, job: job, validation: metav1.FieldValidationWarn, progress: &progress{to: cmd.ErrOrStderr()}}
+	if options.strict {
+		s.validation = metav1.FieldValidationStrict
+	}
+	for _, document := range documents {
+		warnOfDroppedText(s.progress, document)
+	}
+	r, err := s.submit(ctx, companions)
+	if err != nil {
+		return explainTimeout(ctx, err)
+	}
+	if !options.follow {
+		s.progress.detach(r)
+		return nil
+	}
+	f := &follower{
+		cluster: c, progress: newProgress(cmd.ErrOrStderr(), r), out: cmd.OutOrStdout(),
+		options: logOptions{follow: true, tail: -1}, logsOptional: true,
+	}
+	switch r, err = f.follow(ctx, r); {
+	case err != nil && ctx.Err() != nil && !f.noMoreLogs():
+		f.progress.detach(r)
+	case err == nil && !r.succeeded():
+		err = failure{fmt.Errorf("%s failed (%s)", r.target, r.Reason)}
+	}
+	return err
 }
 
 func splitJob(documents []manifest.Document) (job manifest.Document, companions []manifest.Document, err error) {

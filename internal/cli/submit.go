@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -30,18 +31,25 @@ type submission struct {
 }
 
 func (s submission) submit(ctx context.Context, companions []manifest.Document) (resource, error) {
-	var namespaces, others []manifest.Document
+	var namespaces, dependents, others []manifest.Document
 	for _, document := range companions {
-		if document.GroupVersionKind() == corev1.SchemeGroupVersion.WithKind("Namespace") {
+		switch {
+		case document.GroupVersionKind() == corev1.SchemeGroupVersion.WithKind("Namespace"):
 			namespaces = append(namespaces, document)
-		} else {
+		case document.GetAnnotations()[stoker.RemoveWithJobAnnotation] != "true":
 			others = append(others, document)
+		case cmp.Or(document.GetNamespace(), s.namespace) != s.namespace:
+			// The garbage collector would find no owner in that namespace, and delete the object at once.
+			return resource{}, failure{fmt.Errorf("%s: an object that is removed with the job must be in its namespace, %s",
+				document.Source, s.namespace)}
+		default:
+			dependents = append(dependents, document)
 		}
 	}
 	if err := s.apply(ctx, namespaces); err != nil {
 		return resource{}, err
 	}
-	if len(others) > 0 {
+	if len(others)+len(dependents) > 0 {
 		// A refused job must leave nothing behind, except its namespace, which the dry run needs.
 		if _, _, err := s.store(ctx, client.NewDryRunClient(s.cluster)); err != nil {
 			return resource{}, refusal(s.job, err)
@@ -50,9 +58,9 @@ func (s submission) submit(ctx context.Context, companions []manifest.Document) 
 	if err := s.apply(ctx, others); err != nil {
 		return resource{}, err
 	}
-	stored, did, err := s.store(ctx, s.cluster)
+	stored, did, err := s.storeWithDependents(ctx, dependents)
 	if err != nil {
-		return resource{}, refusal(s.job, err)
+		return resource{}, err
 	}
 	app := &v1beta2.SparkApplication{}
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, app); err != nil {
@@ -64,20 +72,34 @@ func (s submission) submit(ctx context.Context, companions []manifest.Document) 
 
 func (s submission) apply(ctx context.Context, documents []manifest.Document) error {
 	for _, document := range documents {
-		object := withoutServerFields(document.Unstructured)
-		object.SetNamespace(cmp.Or(object.GetNamespace(), s.namespace))
-		// Use a patch, because a typed apply does not support field validation.
-		data, err := object.MarshalJSON()
-		if err == nil {
-			err = s.Patch(ctx, object, client.RawPatch(types.ApplyPatchType, data), client.FieldOwner(fieldManager), client.ForceOwnership,
-				s.validation)
+		if err := s.applyOne(ctx, s.cluster, document); err != nil {
+			return err
 		}
-		if err != nil {
-			return refusal(document, err)
-		}
-		s.progress.say("applied", strings.ToLower(object.GetKind())+"/"+object.GetName())
+		s.progress.say("applied", kindAndName(document))
 	}
 	return nil
+}
+
+func (s submission) applyOne(ctx context.Context, c client.Client, document manifest.Document, owners ...metav1.OwnerReference) error {
+	object := withoutServerFields(document.Unstructured)
+	object.SetNamespace(cmp.Or(object.GetNamespace(), s.namespace))
+	if len(owners) > 0 {
+		object.SetOwnerReferences(owners)
+	}
+	// Use a patch, because a typed apply does not support field validation.
+	data, err := object.MarshalJSON()
+	if err == nil {
+		err = c.Patch(ctx, object, client.RawPatch(types.ApplyPatchType, data), client.FieldOwner(fieldManager), client.ForceOwnership,
+			s.validation)
+	}
+	if err != nil {
+		return refusal(document, err)
+	}
+	return nil
+}
+
+func kindAndName(document manifest.Document) string {
+	return strings.ToLower(document.GetKind()) + "/" + document.GetName()
 }
 
 // store sends the manifest as written, so that the API server sees its unknown fields. did is the verb to print.

@@ -127,7 +127,7 @@ func (c *conf) list(key string) []string {
 		c.limit(c.origin(key), length, stoker.MaxEntries)
 		return nil
 	}
-	return slices.Collect(splitList(c.values[key]))
+	return slices.Collect(SplitList(c.values[key]))
 }
 
 // given reports whether a typed key has a value. A blank one is removed, since Spark would fail to parse it.
@@ -208,8 +208,8 @@ func parseBool(text string) (value, ok bool) {
 	return text == "true", text == "true" || text == "false"
 }
 
-// splitList splits comma-separated lists as Spark does: entries are trimmed, and blank ones dropped.
-func splitList(lists ...string) iter.Seq[string] {
+// SplitList splits comma-separated lists as Spark does: entries are trimmed, and blank ones dropped.
+func SplitList(lists ...string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for entry := range strings.SplitSeq(strings.Join(lists, ","), ",") {
 			if entry = strings.TrimSpace(entry); entry != "" && !yield(entry) {
@@ -221,7 +221,7 @@ func splitList(lists ...string) iter.Seq[string] {
 
 func listLength(lists ...string) int {
 	length := 0
-	for range splitList(lists...) {
+	for range SplitList(lists...) {
 		length++
 	}
 	return length
@@ -229,7 +229,7 @@ func listLength(lists ...string) int {
 
 func joinList(entries []string) string {
 	var joined strings.Builder
-	for entry := range splitList(entries...) {
+	for entry := range SplitList(entries...) {
 		joined.WriteString("," + entry)
 	}
 	return strings.TrimPrefix(joined.String(), ",")

@@ -97,7 +97,7 @@ func connectJob(connect *v1alpha1.SparkConnect, found *findings) *jobSpec {
 		SparkVersion:        spec.SparkVersion,
 		Image:               spec.Image,
 		MainClass:           new(connectServerClass),
-		MainApplicationFile: new(noMainFile),
+		MainApplicationFile: new(NoMainFile),
 		SparkConf:           map[string]string{},
 		HadoopConf:          map[string]string{},
 		DynamicAllocation:   spec.DynamicAllocation,

@@ -22,8 +22,8 @@ const (
 )
 
 const (
-	// noMainFile is Spark's name for the main file of a job whose class is in the image.
-	noMainFile     = "spark-internal"
+	// NoMainFile is Spark's name for the main file of a job whose class is in the image.
+	NoMainFile     = "spark-internal"
 	defaultWorkDir = "/opt/spark/work-dir"
 	// maxArgumentLength is Linux's limit on one argument or environment variable, less its closing NUL.
 	maxArgumentLength = 128*1024 - 1
@@ -42,14 +42,14 @@ func (r *resolver) resolveProgram() program {
 	classPath := specPath.Child("mainClass")
 	switch {
 	case p.file == "":
-		r.require(mainFilePath, "name the program to run, or %s for a main class that is on the image's class path", noMainFile)
+		r.require(mainFilePath, "name the program to run, or %s for a main class that is on the image's class path", NoMainFile)
 	case strings.HasPrefix(p.file, "-"):
 		r.invalid(mainFilePath, p.file, "must be a URI or a path, not an option")
 	case strings.HasSuffix(p.file, ".py"):
 		p.language, p.class = languagePython, "org.apache.spark.deploy.PythonRunner"
 	case strings.HasSuffix(p.file, ".R"), strings.HasSuffix(p.file, ".r"):
 		p.language, p.class = languageR, "org.apache.spark.deploy.RRunner"
-	case p.class == "" && (p.file == noMainFile || strings.HasPrefix(p.file, "local:")):
+	case p.class == "" && (p.file == NoMainFile || strings.HasPrefix(p.file, "local:")):
 		r.require(classPath, "Spark reads the main class only from the manifest of a jar that it downloads; "+
 			"a Python or R file must end in .py or .R")
 	}
@@ -119,7 +119,7 @@ func (r *resolver) resolveDependencies(p program) {
 	}
 
 	// Spark 4's driver no longer adds the main jar itself, and executors need its classes.
-	if jars := r.conf.list("spark.jars"); p.language == languageJVM && p.file != noMainFile && !slices.Contains(jars, p.file) {
+	if jars := r.conf.list("spark.jars"); p.language == languageJVM && p.file != NoMainFile && !slices.Contains(jars, p.file) {
 		r.conf.put("spark.jars", joinList(append(jars, p.file)), mainFilePath)
 		r.warnIfInWorkDir(mainFilePath, p.file)
 	}

@@ -121,6 +121,11 @@ func (t *tenant) awaitReport(ctx context.Context, app *v1beta2.SparkApplication)
 	t.awaitPhase(ctx, app, "COMPLETED")
 	log, err := t.logs(driverName(app), driverContainer)(ctx)
 	Expect(err).NotTo(HaveOccurred())
+	return reportIn(log)
+}
+
+func reportIn(log string) map[string]string {
+	GinkgoHelper()
 	report := map[string]string{}
 	for _, match := range reportLine.FindAllStringSubmatch(log, -1) {
 		value, err := base64.StdEncoding.DecodeString(match[2])

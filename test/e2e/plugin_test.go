@@ -15,12 +15,17 @@ import (
 	"github.com/stoker-operator/stoker/api/v1beta2"
 )
 
-// runWithPlugin submits an application with `kubectl stoker run`, expects it to succeed, and returns the streamed log.
-func (t *tenant) runWithPlugin(ctx context.Context, app *v1beta2.SparkApplication) string {
+func buildPlugin(ctx context.Context) string {
 	GinkgoHelper()
 	plugin := filepath.Join(GinkgoT().TempDir(), "kubectl-stoker")
 	Expect(outputOf(exec.CommandContext(ctx, "go", "build", "-o", plugin, "../../cmd/kubectl-stoker"))).Error().NotTo(HaveOccurred())
+	return plugin
+}
 
+// runWithPlugin submits an application with `kubectl stoker run`, expects it to succeed, and returns the streamed log.
+func (t *tenant) runWithPlugin(ctx context.Context, app *v1beta2.SparkApplication) string {
+	GinkgoHelper()
+	plugin := buildPlugin(ctx)
 	app.SetGroupVersionKind(v1beta2.SparkApplicationKind)
 	manifest, err := json.Marshal(app)
 	Expect(err).NotTo(HaveOccurred())

@@ -4,5 +4,8 @@
 // A plain run compares against the recordings. With -live it runs spark-submit against a real API
 // server, and with -update it also rewrites the recordings that changed.
 //
+// testdata/arguments holds command lines instead, and what spark-submit read from each. They are compared with
+// what kubectl stoker submit reads.
+//
 // The differences that are intended come from the table in docs/spark-submit.md.
 package parity

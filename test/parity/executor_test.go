@@ -46,17 +46,11 @@ func footprint(spec corev1.PodSpec) *corev1.PodSpec {
 // buildExecutors returns, for each launch, the executor that its driver would create.
 func buildExecutors(t *testing.T, home string, launches ...*launch) []*corev1.Pod {
 	t.Helper()
-	source, err := filepath.Abs("testdata/BuildExecutor.java")
-	must(t, err)
 	var files []string
 	for _, l := range launches {
 		files = append(files, writeDriverFiles(t, l))
 	}
-	java := "java"
-	if javaHome := os.Getenv("JAVA_HOME"); javaHome != "" {
-		java = filepath.Join(javaHome, "bin", "java")
-	}
-	runSpark(t, home, t.TempDir(), java, append([]string{"-cp", filepath.Join(home, "jars", "*"), source}, files...)...)
+	runJava(t, home, t.TempDir(), "testdata/BuildExecutor.java", files...)
 
 	var built []*corev1.Pod
 	for _, file := range files {

@@ -17,10 +17,14 @@ import (
 // render returns how Stoker launches the case outside any queue, and the objects as it would create them.
 func render(t *testing.T, c testCase) (*launch, []client.Object) {
 	t.Helper()
-	app := &v1beta2.SparkApplication{
-		ObjectMeta: metav1.ObjectMeta{Name: appName, Namespace: namespace, UID: "0a0a0a0a-0a0a-4a0a-8a0a-0a0a0a0a0a0a"},
-	}
+	app := &v1beta2.SparkApplication{ObjectMeta: metav1.ObjectMeta{Name: appName, Namespace: namespace}}
 	must(t, yaml.UnmarshalStrict(c.Spec, &app.Spec))
+	return renderApplication(t, app)
+}
+
+func renderApplication(t *testing.T, app *v1beta2.SparkApplication) (*launch, []client.Object) {
+	t.Helper()
+	app.UID = "0a0a0a0a-0a0a-4a0a-8a0a-0a0a0a0a0a0a"
 	plan, errs := spark.Resolve(app, spark.Options{}, spark.Run{})
 	must(t, errs.ToAggregate())
 	rendered, err := plan.Render(nil)

@@ -59,22 +59,39 @@ func runSpark(t *testing.T, home, dir, program string, args ...string) {
 	}
 }
 
+// runJava runs a Java source file in dir, with Spark's classes.
+func runJava(t *testing.T, home, dir, source string, args ...string) {
+	t.Helper()
+	source, err := filepath.Abs(source)
+	must(t, err)
+	java := "java"
+	if javaHome := os.Getenv("JAVA_HOME"); javaHome != "" {
+		java = filepath.Join(javaHome, "bin", "java")
+	}
+	runSpark(t, home, dir, java, append([]string{"-cp", filepath.Join(home, "jars", "*"), source}, args...)...)
+}
+
 // submit runs real spark-submit in dir, and returns what the API server accepted from it.
 func submit(t *testing.T, config *rest.Config, home, dir string, c testCase) *launch {
 	t.Helper()
 	tap := startTap(t, config)
 	must(t, os.CopyFS(dir, os.DirFS("testdata/ivy")))
-	args := append([]string{
-		"--master=k8s://" + tap.server.URL,
+	runSpark(t, home, dir, filepath.Join(home, "bin", "spark-submit"), commandLine(t, tap.server.URL, dir, c)...)
+	tap.server.Close()
+	must(t, tap.err)
+	return tap.launch.normalise(t)
+}
+
+// commandLine returns a case's arguments for spark-submit, and writes the files that they name into dir.
+func commandLine(t *testing.T, server, dir string, c testCase) []string {
+	t.Helper()
+	return slices.Concat([]string{
+		"--master=k8s://" + server,
 		"--deploy-mode=cluster",
 		"--name=" + appName,
 		"--conf=spark.kubernetes.namespace=" + namespace,
 		"--conf=spark.kubernetes.submission.waitAppCompletion=false",
-	}, sharedArgs(t, dir, c)...)
-	runSpark(t, home, dir, filepath.Join(home, "bin", "spark-submit"), append(args, c.Submit...)...)
-	tap.server.Close()
-	must(t, tap.err)
-	return tap.launch.normalise(t)
+	}, sharedArgs(t, dir, c), c.Submit)
 }
 
 // sharedArgs passes on the parts of the spec that need no translation.
