@@ -60,7 +60,7 @@ func revoked(w *kueue.Workload) bool {
 }
 
 // QueueEvents returns the reasons of the events that may each report this change of a base Workload once.
-// before is nil for a creation, and after for a removal.
+// before is nil for one that is first seen, and after for a removal.
 func QueueEvents(before, after *kueue.Workload) []string {
 	if after == nil {
 		return nil
@@ -70,7 +70,8 @@ func QueueEvents(before, after *kueue.Workload) []string {
 	waits := func(w *kueue.Workload) bool { return w.Status.Admission == nil && !revoked(w) }
 
 	var reasons []string
-	if became(waits) || before != nil && before.Spec.QueueName != after.Spec.QueueName {
+	// Every Workload has waited once, even one that is first seen admitted, as in a restored recording.
+	if before == nil || became(waits) || before.Spec.QueueName != after.Spec.QueueName {
 		reasons = append(reasons, stoker.EventAdmissionPending)
 	}
 	// An eviction that Kueue takes back counts as a new admission.
