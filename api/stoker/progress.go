@@ -132,7 +132,7 @@ type Grants struct {
 	Floor int32 `json:"floor"`
 	// Burst run on a Workload of their own.
 	Burst int32 `json:"burst"`
-	// Waiting are gated until there is quota for them.
+	// Waiting are gated until there is quota for them, and room under maxRunning.
 	Waiting int32 `json:"waiting"`
 }
 

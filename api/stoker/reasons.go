@@ -12,7 +12,7 @@ const (
 	ConditionComplete = "Complete"
 	// ConditionFailed is true once a resource has failed for good.
 	ConditionFailed = "Failed"
-	// ConditionBurstReclaimable is false while pods burst in a queue that cannot take that quota back.
+	// ConditionBurstReclaimable is false while pods burst on quota that Kueue cannot be relied on to take back.
 	ConditionBurstReclaimable = "BurstReclaimable"
 	// ConditionDeletionRefused is true while the API server refuses to delete a pod that has to stop, and otherwise absent.
 	ConditionDeletionRefused = "DeletionRefused"
@@ -91,6 +91,8 @@ const (
 	EventWorkloadLost = "KueueWorkloadLost"
 	// EventBurstLost reports that burst quota was handed back, or could not be used.
 	EventBurstLost = "KueueBurstLost"
+	// EventScaledDown reports that executors beyond spec.executor.maxRunning are being stopped.
+	EventScaledDown = "ScaledDown"
 	// EventGrantRefused reports that the patch that releases a pod for scheduling was refused.
 	EventGrantRefused = "GrantRefused"
 	// EventPodLost reports that a pod stuck terminating no longer holds quota.

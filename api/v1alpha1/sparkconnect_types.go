@@ -51,7 +51,8 @@ type SparkConnectList struct {
 	Items           []SparkConnect `json:"items"`
 }
 
-// SparkConnectSpec describes a Spark Connect server. An edit of anything but suspend and server.service restarts it.
+// SparkConnectSpec describes a Spark Connect server. An edit restarts it, except of suspend, server.service
+// and executor.maxRunning.
 type SparkConnectSpec struct {
 	// SparkVersion becomes the server's spark-version label. The image decides which Spark runs.
 	// +optional
@@ -114,6 +115,10 @@ type ExecutorSpec struct {
 	// The rest join as quota allows. The default is all of them.
 	// +kubebuilder:validation:Minimum=1
 	MinInstances *int32 `json:"minInstances,omitempty"`
+	// MaxRunning caps the executors that run at a time under a queue. An edit restarts nothing, and lowering it stops the excess.
+	// It cannot raise their number above instances or maxExecutors. There is no cap by default.
+	// +kubebuilder:validation:Minimum=1
+	MaxRunning *int32 `json:"maxRunning,omitempty"`
 }
 
 // SparkConnectStatus is what Stoker has seen of a server and done about it.

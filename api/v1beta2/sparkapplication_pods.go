@@ -33,6 +33,10 @@ type ExecutorSpec struct {
 	// and can be preempted one by one. The default is all of them.
 	// +kubebuilder:validation:Minimum=1
 	MinInstances *int32 `json:"minInstances,omitempty"`
+	// MaxRunning caps the executors that run at a time under a queue. An edit restarts nothing, and lowering it stops the excess.
+	// It cannot raise their number above instances or maxExecutors. There is no cap by default.
+	// +kubebuilder:validation:Minimum=1
+	MaxRunning *int32 `json:"maxRunning,omitempty"`
 	// DeleteOnTermination has Spark delete executor pods that have ended. The default is true.
 	DeleteOnTermination *bool `json:"deleteOnTermination,omitempty"`
 }

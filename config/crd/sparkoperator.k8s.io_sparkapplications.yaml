@@ -4420,6 +4420,14 @@ spec:
                       stopSignal:
                         type: string
                     type: object
+                  maxRunning:
+                    description: MaxRunning caps the executors that run at a time
+                      under a queue. An edit restarts nothing, and lowering it stops
+                      the excess. It cannot raise their number above instances or
+                      maxExecutors. There is no cap by default.
+                    format: int32
+                    minimum: 1
+                    type: integer
                   memory:
                     description: Memory is the JVM heap, such as 512m, 4g or 4Gi.
                       The default is 1g. The pod requests this plus the overhead.
@@ -6881,7 +6889,8 @@ spec:
                         format: int32
                         type: integer
                       waiting:
-                        description: Waiting are gated until there is quota for them.
+                        description: Waiting are gated until there is quota for them,
+                          and room under maxRunning.
                         format: int32
                         type: integer
                     required:

@@ -16,8 +16,8 @@ spec:
   preemption:
     # Lets a waiting job take quota back from this team's burst executors.
     withinClusterQueue: LowerPriority
-    # The same for quota that the other team borrowed. With Any, a burst could evict a driver.
-    reclaimWithinCohort: LowerPriority
+    # Lets this team take back all that the other has borrowed, whatever the priorities. Kueue takes bursts first.
+    reclaimWithinCohort: Any
   resourceGroups:
     - coveredResources: [cpu, memory]
       flavors:
@@ -37,7 +37,7 @@ spec:
       kubernetes.io/metadata.name: team-b
   preemption:
     withinClusterQueue: LowerPriority
-    reclaimWithinCohort: LowerPriority
+    reclaimWithinCohort: Any
   resourceGroups:
     - coveredResources: [cpu, memory]
       flavors:

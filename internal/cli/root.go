@@ -85,7 +85,7 @@ could not be carried out.`,
 	config := bindKubeconfig(root)
 	root.AddCommand(
 		newRun(config), newSubmit(config), newConvert(config), newLogs(config), newStatus(config), newQueue(config),
-		newSuspend(config), newResume(config), newRerun(config), newRender(config), newVersion(),
+		newSuspend(config), newResume(config), newRerun(config), newScale(config), newRender(config), newVersion(),
 	)
 	return root
 }

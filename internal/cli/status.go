@@ -38,6 +38,8 @@ type statusReport struct {
 	Pods     []podView           `json:"pods,omitempty"`
 	Attempts []v1beta2.Attempt   `json:"attempts,omitempty"`
 	Timeline []stoker.Step       `json:"timeline,omitempty"`
+	// MaxRunning is spec.executor.maxRunning.
+	MaxRunning *int32 `json:"maxRunning,omitempty"`
 	// Notes say what is missing from the report, and why.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -118,12 +120,14 @@ func statusOf(r resource) *statusReport {
 	}
 	switch o := r.Object.(type) {
 	case *v1beta2.SparkApplication:
+		s.MaxRunning = o.Spec.Executor.MaxRunning
 		s.Attempts, s.Message = o.Status.Attempts, cmp.Or(s.Message, o.Status.AppState.ErrorMessage)
 		if driver := o.Status.DriverInfo; driver.WebUIServiceName != "" {
 			s.Address = cmp.Or(driver.WebUIIngressAddress,
 				fmt.Sprintf("http://%s.%s.svc:%d", driver.WebUIServiceName, o.Namespace, driver.WebUIPort))
 		}
 	case *v1alpha1.SparkConnect:
+		s.MaxRunning = o.Spec.Executor.MaxRunning
 		if plan, _ := spark.ResolveConnect(o, spark.Run{}); plan != nil && o.Status.Server.ServiceName != "" {
 			s.Address = fmt.Sprintf("sc://%s.%s.svc:%d", o.Status.Server.ServiceName, o.Namespace, plan.Port)
 		}

@@ -120,7 +120,11 @@ func (s *statusReport) facts(now time.Time) [][]string {
 			if s.Kind == "SparkCluster" {
 				name = "Workers"
 			}
-			add(name, fmt.Sprintf("%d on reserved quota, %d bursting, %d waiting for quota", grants.Floor, grants.Burst, grants.Waiting))
+			waiting := "waiting for quota"
+			if s.MaxRunning != nil && grants.Floor+grants.Burst >= *s.MaxRunning {
+				waiting = "held back by maxRunning"
+			}
+			add(name, fmt.Sprintf("%d on reserved quota, %d bursting, %d %s", grants.Floor, grants.Burst, grants.Waiting, waiting))
 		}
 	}
 	if s.Kind == v1beta2.SparkApplicationKind.Kind {

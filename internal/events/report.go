@@ -24,8 +24,10 @@ type Report struct {
 	// Redact, if set, hides the resource's secrets in a message.
 	Redact func(string) string
 
-	notices []Notice
-	wake    time.Time
+	// notifying lets requests that are made in parallel call Notify.
+	notifying sync.Mutex
+	notices   []Notice
+	wake      time.Time
 }
 
 // NewReport starts a report on the given status.
@@ -130,6 +132,8 @@ func (r *Report) Amend(reason, message string) {
 
 // Notify asks for an Event that is not a step. Reconciles may repeat it: one occurrence gives one Event.
 func (r *Report) Notify(eventType, reason, occurrence, message string) {
+	r.notifying.Lock()
+	defer r.notifying.Unlock()
 	r.notices = append(r.notices, Notice{
 		Type: eventType, Reason: reason, Occurrence: occurrence, Message: r.Clean(message),
 	})

@@ -3,7 +3,6 @@ package kueue
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,16 +88,19 @@ func Build(resource client.Object, kind schema.GroupVersionKind, run int32, sets
 	return workload, err
 }
 
-// buildBurst returns the Workload for one pod beyond the base, sized from that very pod.
-func buildBurst(ref children.Owner, base *kueueapi.Workload, set string, pod *corev1.Pod, priority int32) *kueueapi.Workload {
+// buildBurst returns the Workload for one pod beyond the base, sized from that very pod. The ladder gives it its priority.
+func buildBurst(ref children.Owner, base *kueueapi.Workload, set string, pod *corev1.Pod) *kueueapi.Workload {
 	workload := newWorkload(ref, burstName(ref, pod), stoker.GrantBurst, base.Annotations)
 	workload.Labels[podUIDLabel] = string(pod.UID)
 	workload.Annotations[podAnnotation] = pod.Name
-	// A burst that outranked its base would preempt its own driver.
-	priority = min(priority, max(ptr.Deref(base.Spec.Priority, 0), math.MinInt32+1)-1)
+	// This spares addSecondOwner a write for each burst.
+	for _, owner := range base.OwnerReferences {
+		if owner.Kind == children.Service.Kind {
+			workload.OwnerReferences = append(workload.OwnerReferences, owner)
+		}
+	}
 	workload.Spec = kueueapi.WorkloadSpec{
 		QueueName: base.Spec.QueueName,
-		Priority:  &priority,
 		PodSets: []kueueapi.PodSet{{
 			Name: kueueapi.NewPodSetReference(set), Count: 1,
 			Template: schedulingTemplate(&pod.ObjectMeta, &pod.Spec), TopologyRequest: topologyLevel(pod.Annotations),

@@ -1,7 +1,6 @@
 package kueue
 
 import (
-	"math"
 	"strings"
 	"testing"
 
@@ -116,15 +115,6 @@ func TestWorkloadNamesAreValidAndDistinct(t *testing.T) {
 			seen[made] = true
 		}
 		g.Expect(seen).To(HaveLen(4))
-	}
-}
-
-func TestBurstPriorityStaysBelowTheBase(t *testing.T) {
-	for _, c := range []struct{ base, want int32 }{{0, -100}, {-99, -100}, {-100, -101}, {math.MinInt32, math.MinInt32}} {
-		base := mustBuild(t, job(), podSets())
-		base.Spec.Priority = &c.base
-		burst := buildBurst(children.OwnerOf(jobKind, job()), base, "executor", &corev1.Pod{Spec: podSpec(cpu("1"))}, -100)
-		NewWithT(t).Expect(burst.Spec.Priority).To(HaveValue(Equal(c.want)), "base %d", c.base)
 	}
 }
 

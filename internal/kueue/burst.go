@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
@@ -18,6 +16,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/apierror"
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/limits"
+	"github.com/stoker-operator/stoker/internal/parallel"
 	"github.com/stoker-operator/stoker/internal/pods"
 )
 
@@ -31,9 +30,8 @@ func (w *Workloads) hasBurstQuota(pod *corev1.Pod) bool {
 // AwaitsAnswer reports whether there is a new burst Workload that Kueue has not looked at yet. An older one
 // may never get an answer, since Kueue sets aside those that are like one which it has turned down.
 func (w *Workloads) AwaitsAnswer() bool {
-	const patience = 3 * time.Second
 	for _, burst := range w.bursts {
-		if condition(burst, kueueapi.WorkloadQuotaReserved).Type == "" && w.Report.Now.Before(burst.CreationTimestamp.Add(patience)) {
+		if condition(burst, kueueapi.WorkloadQuotaReserved).Type == "" && w.Report.Now.Before(burst.CreationTimestamp.Add(answerTime)) {
 			return true
 		}
 	}
@@ -45,66 +43,98 @@ func (w *Workloads) AwaitsAnswer() bool {
 func (w *Workloads) BurstsStarved() bool {
 	const patience = 30 * time.Second
 	for _, burst := range w.bursts {
-		turnedDown := condition(burst, kueueapi.WorkloadQuotaReserved).Status == metav1.ConditionFalse
-		if !admitted(burst) && !over(burst) && (turnedDown || w.Report.DueOrRequeue(burst.CreationTimestamp.Add(patience))) {
+		if !admitted(burst) && !over(burst) && (isTurnedDown(burst) || w.Report.DueOrRequeue(burst.CreationTimestamp.Add(patience))) {
 			return true
 		}
 	}
 	return w.running() && !w.mayBurst()
 }
 
-func (w *Workloads) grantBursts(ctx context.Context, set string, onFloor sets.Set[types.UID], mayGrow bool, stop PodsToStop) error {
-	var errs []error
-	var unserved []*corev1.Pod
-	pending := map[string]int{}
-	for _, pod := range w.Pods.WithRole(set) {
-		burst := w.bursts[pod.UID]
-		switch {
-		case !pods.Live(pod) || onFloor.Has(pod.UID):
-		case burst == nil && pods.AwaitsQuota(pod):
-			unserved = append(unserved, pod)
-		case burst == nil:
-			errs = append(errs, w.stopIfUncovered(ctx, pod, stop))
-		case revoked(burst) || over(burst) || (!pods.AwaitsQuota(pod) && !admitted(burst)):
-			errs = append(errs, w.loseBurst(ctx, pod, burst, stop))
-		case !admitted(burst):
-			pending[sizeOf(pod)]++
-			w.warnIfHopeless(pod, burst)
-		case pods.AwaitsQuota(pod):
-			errs = append(errs, w.bindBurst(ctx, set, pod, burst, stop))
-		default:
-			errs = append(errs, w.setPodsReady(ctx, burst, pods.Ready(pod)))
-		}
-	}
-	if mayGrow && len(unserved) > 0 {
-		if next := w.nextToBurst(unserved, pending); len(next) > 0 && w.mayBurst() {
-			errs = append(errs, w.requestBursts(ctx, set, next))
-		}
-	}
-	return errors.Join(append(errs, w.checkReclaim(ctx))...)
+// burstTasks sorts the live pods that have no slot by what is to be done for them.
+type burstTasks struct {
+	// kept have a burst that they keep. Of those, granted are still gated though it is admitted, and released run on it.
+	kept, granted, released []*corev1.Pod
+	// unserved are gated and have no burst, and unwanted are the bursts of gated pods that should not wait.
+	unserved []*corev1.Pod
+	unwanted []*kueueapi.Workload
+	pending  *pendingBursts
 }
 
-// maxPendingSizes bounds the sizes for which one resource waits for burst quota at a time.
-const maxPendingSizes = 16
+func (w *Workloads) sortForBursts(ctx context.Context, g *grant) (burstTasks, error) {
+	tasks := burstTasks{pending: newPendingBursts(w.options.MaxPendingBursts)}
+	var errs []error
+	for _, pod := range g.members {
+		burst := w.bursts[pod.UID]
+		switch gated := pods.AwaitsQuota(pod); {
+		case !pods.Live(pod) || g.onFloor.Has(pod.UID):
+		case g.excess.Has(pod.UID):
+			if gated && burst != nil {
+				tasks.unwanted = append(tasks.unwanted, burst)
+			}
+		case burst == nil && gated:
+			tasks.unserved = append(tasks.unserved, pod)
+		case burst == nil:
+			errs = append(errs, w.stopIfUncovered(ctx, pod, g.stop))
+		case revoked(burst) || over(burst) || (!gated && !admitted(burst)):
+			errs = append(errs, w.loseBurst(ctx, pod, burst, g.stop))
+		default:
+			tasks.kept = append(tasks.kept, pod)
+			tasks.pending.observe(pod, burst, w.Report.Now)
+			switch {
+			case !admitted(burst):
+				w.warnIfHopeless(pod, burst)
+			case gated:
+				tasks.granted = append(tasks.granted, pod)
+			default:
+				tasks.released = append(tasks.released, pod)
+			}
+		}
+	}
+	for _, burst := range tasks.pending.surplus() {
+		tasks.unwanted = append(tasks.unwanted, burst)
+		tasks.kept = slices.DeleteFunc(tasks.kept, func(pod *corev1.Pod) bool { return pod.UID == podUID(burst) })
+	}
+	return tasks, errors.Join(errs...)
+}
 
-func sizeOf(pod *corev1.Pod) string { return describeAmounts(podRequests(&pod.Spec)) }
+func (w *Workloads) grantBursts(ctx context.Context, g *grant, mayGrow bool) error {
+	tasks, err := w.sortForBursts(ctx, g)
+	if len(w.bursts) == 0 && len(tasks.unserved) == 0 && w.Report.Condition(stoker.ConditionBurstReclaimable).Type == "" {
+		return err
+	}
+	queues, readErr := w.readers.readCohort(ctx, w.base.Status.Admission.ClusterQueue)
+	if readErr == nil {
+		w.checkReclaim(queues)
+		// New bursts go first, so that Kueue works on them while the gates of the others are lifted.
+		err = errors.Join(err, w.grow(ctx, g.set, newLadder(w.options.BurstPriority, w.base, queues.quota()), tasks, mayGrow))
+	}
+	return errors.Join(err, readErr,
+		w.bindBursts(ctx, g, tasks.granted),
+		w.reportBurstsReady(ctx, tasks.released),
+		w.withdrawBursts(events.WithReason(ctx, "Surplus"), tasks.unwanted),
+	)
+}
 
-// nextToBurst picks the pods that get a burst Workload now, given how many of each size wait already.
-// Each size has its own allowance, so that pods which do not fit hold up none that would.
-func (w *Workloads) nextToBurst(unserved []*corev1.Pod, pending map[string]int) []*corev1.Pod {
-	var next []*corev1.Pod
-	for _, pod := range unserved {
+// grow puts the bursts in their places on the ladder, and adds new ones below them.
+func (w *Workloads) grow(ctx context.Context, set string, l *ladder, tasks burstTasks, mayGrow bool) error {
+	if ranked, err := w.rankBursts(ctx, l, tasks.kept); !ranked || !mayGrow {
+		return err
+	}
+	var wanted []*kueueapi.Workload
+	for _, pod := range tasks.unserved {
 		if found := limits.CheckResources(&pod.Spec, 1); len(found) > 0 {
 			w.Report.Notify(corev1.EventTypeWarning, stoker.ReasonRequestNeverFits, string(w.base.UID)+"out of range",
 				fmt.Sprintf("Pod %s gets no quota: %s.", pod.Name, found[0]))
-			continue
-		}
-		if size := sizeOf(pod); pending[size] < w.options.MaxPendingBursts && (pending[size] > 0 || len(pending) < maxPendingSizes) {
-			pending[size]++
-			next = append(next, pod)
+		} else if tasks.pending.add(sizeOf(pod)) {
+			burst := buildBurst(w.Owner, w.base, set, pod)
+			burst.Spec.Priority = new(l.add(charge(burst)))
+			wanted = append(wanted, burst)
 		}
 	}
-	return next
+	if len(wanted) == 0 || !w.mayBurst() {
+		return nil
+	}
+	return w.createBursts(ctx, wanted)
 }
 
 // warnIfHopeless tells of a pod that will wait for ever. The base is admitted, so no condition would show it.
@@ -115,42 +145,81 @@ func (w *Workloads) warnIfHopeless(pod *corev1.Pod, burst *kueueapi.Workload) {
 	}
 }
 
-func (w *Workloads) requestBursts(ctx context.Context, set string, unserved []*corev1.Pod) error {
-	for _, pod := range unserved {
-		burst := buildBurst(w.Owner, w.base, set, pod, w.options.BurstPriority)
+func (w *Workloads) createBursts(ctx context.Context, bursts []*kueueapi.Workload) error {
+	err := parallel.Each(w.options.ParallelWrites, bursts, func(_ int, burst *kueueapi.Workload) error {
 		err := w.Client.Create(ctx, burst)
-		if apierror.Refused(err) {
-			w.backOff()
-		}
-		if err != nil && !apierrors.IsAlreadyExists(err) {
-			return w.failed("creating", burst.Name, err)
-		}
-		if w.askedForBurst = true; err == nil {
+		if err == nil {
 			events.Log(events.WithReason(ctx, "GatedPod"), "Created a Workload", burst)
 		}
+		return w.failed("creating", burst.Name, client.IgnoreAlreadyExists(err))
+	})
+	if apierror.Refused(err) {
+		w.backOff()
 	}
-	return nil
+	w.askedForBurst = err == nil
+	return err
 }
 
-func (w *Workloads) bindBurst(ctx context.Context, set string, pod *corev1.Pod, burst *kueueapi.Workload, stop PodsToStop) error {
-	place, err := w.placement(ctx, burst, set)
-	if err == nil {
-		if place.topology != nil {
-			// The pod has a topology gate only if the base was given a topology, so Kueue cannot be left to do this.
-			domain := kueueapi.PodSetUpdate{NodeSelector: firstDomain(place.topology)}
-			if countKeys(pod.Annotations, topologyLevelAnnotations) == 0 {
-				domain.Annotations = map[string]string{kueueapi.PodSetUnconstrainedTopologyAnnotation: "true"}
-			}
-			place.updates, place.topology = append(place.updates, domain), nil
+func (w *Workloads) bindBursts(ctx context.Context, g *grant, granted []*corev1.Pod) error {
+	var bindings []binding
+	var errs []error
+	for _, pod := range granted {
+		switch bound, err := w.placeOnBurst(ctx, g.set, pod); {
+		case errors.Is(err, ErrConflict):
+			w.Report.Notify(corev1.EventTypeWarning, stoker.EventBurstLost, fmt.Sprint("conflict", *w.Run),
+				fmt.Sprintf("Pod %s cannot use burst quota: %v.", pod.Name, err))
+			errs = append(errs, w.loseBurst(ctx, pod, w.bursts[pod.UID], g.stop))
+		case err != nil:
+			errs = append(errs, err)
+		default:
+			bindings = append(bindings, bound)
 		}
-		err = w.bind(ctx, pod, place)
 	}
-	if errors.Is(err, ErrConflict) {
-		w.Report.Notify(corev1.EventTypeWarning, stoker.EventBurstLost, fmt.Sprint("conflict", *w.Run),
-			fmt.Sprintf("Pod %s cannot use burst quota: %v.", pod.Name, err))
-		return w.loseBurst(ctx, pod, burst, stop)
+	return errors.Join(append(errs, w.bind(ctx, bindings))...)
+}
+
+func (w *Workloads) placeOnBurst(ctx context.Context, set string, pod *corev1.Pod) (binding, error) {
+	place, err := w.placement(ctx, w.bursts[pod.UID], set)
+	if err != nil {
+		return binding{}, err
 	}
-	return err
+	if place.topology != nil {
+		// The pod has a topology gate only if the base was given a topology, so Kueue cannot be left to do this.
+		domain := kueueapi.PodSetUpdate{NodeSelector: firstDomain(place.topology)}
+		if countKeys(pod.Annotations, topologyLevelAnnotations) == 0 {
+			domain.Annotations = map[string]string{kueueapi.PodSetUnconstrainedTopologyAnnotation: "true"}
+		}
+		place.updates, place.topology = append(place.updates, domain), nil
+	}
+	return place.bindingOf(pod)
+}
+
+func (w *Workloads) burstsOfGatedPods() []*kueueapi.Workload {
+	var bursts []*kueueapi.Workload
+	for _, pod := range w.Pods.Where(pods.AwaitsQuota) {
+		if burst := w.bursts[pod.UID]; burst != nil && pods.Live(pod) {
+			bursts = append(bursts, burst)
+		}
+	}
+	return bursts
+}
+
+func (w *Workloads) withdrawBursts(ctx context.Context, bursts []*kueueapi.Workload) error {
+	return parallel.Each(w.options.ParallelWrites, bursts, func(_ int, burst *kueueapi.Workload) error {
+		_, err := w.withdrawBurst(ctx, burst)
+		return err
+	})
+}
+
+// withdrawBurst deletes the burst of a gated pod, and reports whether it did.
+func (w *Workloads) withdrawBurst(ctx context.Context, burst *kueueapi.Workload) (bool, error) {
+	// The cache may lag behind a binding, and then the Workload must outlive the pod.
+	live, err := w.Pods.Lookup(ctx, burst.Annotations[podAnnotation])
+	if err != nil || live == nil || !pods.AwaitsQuota(live) {
+		return false, err
+	}
+	err = w.remove(ctx, burst)
+	return err == nil, err
 }
 
 // loseBurst gives a burst's quota back. That costs the pod if it has started, and never anything else.
@@ -159,17 +228,10 @@ func (w *Workloads) loseBurst(ctx context.Context, pod *corev1.Pod, burst *kueue
 	if !over(burst) {
 		cause = revocation(burst, w.Report.Now)
 	}
-	if pods.AwaitsQuota(pod) {
-		// The cache may lag behind a binding, and then the Workload must outlive the pod.
-		live, err := w.Pods.Lookup(ctx, pod.Name)
-		if err != nil || live == nil || !pods.AwaitsQuota(live) {
-			return err
-		}
-		if err := w.remove(events.WithReason(ctx, cause.Reason), burst); err != nil {
-			return err
-		}
-	} else {
+	if !pods.AwaitsQuota(pod) {
 		stop[cause.Reason] = append(stop[cause.Reason], pod)
+	} else if withdrawn, err := w.withdrawBurst(events.WithReason(ctx, cause.Reason), burst); !withdrawn {
+		return err
 	}
 	if !cause.Preempted() {
 		w.backOff()
@@ -190,25 +252,15 @@ func (w *Workloads) stopIfUncovered(ctx context.Context, pod *corev1.Pod, stop P
 	return nil
 }
 
-// checkReclaim warns of bursting in a queue where a growing job can starve the waiting ones.
-func (w *Workloads) checkReclaim(ctx context.Context) error {
+// checkReclaim says whether Kueue can take burst quota back, once the resource has asked for some.
+func (w *Workloads) checkReclaim(queues *cohort) {
 	known := w.Report.Condition(stoker.ConditionBurstReclaimable)
-	if len(w.bursts) == 0 && known.Type == "" || len(w.readers.unserved) > 0 {
-		return nil
+	if queues == nil || len(w.bursts) == 0 && known.Type == "" {
+		return
 	}
-	var queue kueueapi.ClusterQueue
-	if err := w.readers.Own.Get(ctx, client.ObjectKey{Name: string(w.base.Status.Admission.ClusterQueue)}, &queue,
-		client.UnsafeDisableDeepCopy); err != nil {
-		return client.IgnoreNotFound(err)
+	if reclaimable, message := queues.reclaimable(); reclaimable {
+		w.found(Reclaimable, stoker.ReasonBurstReclaimable, message)
+	} else {
+		w.found(NotReclaimable, stoker.ReasonBurstNotReclaimable, message)
 	}
-	if preemption := queue.Spec.Preemption; preemption != nil && preemption.WithinClusterQueue != "" &&
-		preemption.WithinClusterQueue != kueueapi.PreemptionPolicyNever {
-		w.found(Reclaimable, stoker.ReasonBurstReclaimable,
-			fmt.Sprintf("ClusterQueue %s can take burst quota back for waiting jobs.", queue.Name))
-		return nil
-	}
-	w.found(NotReclaimable, stoker.ReasonBurstNotReclaimable, fmt.Sprintf(
-		"ClusterQueue %s cannot take burst quota back, so this job can starve waiting ones. "+
-			"Set its spec.preemption.withinClusterQueue to LowerPriority.", queue.Name))
-	return nil
 }

@@ -33,10 +33,12 @@ var workloadKind = kueueapi.SchemeGroupVersion.WithKind("Workload")
 type Options struct {
 	// RequireQueue holds resources that have no queue label.
 	RequireQueue bool
-	// BurstPriority is the priority of every burst Workload.
+	// BurstPriority is the top of the ladder: every burst Workload has a lower priority.
 	BurstPriority int32
-	// MaxPendingBursts bounds the burst Workloads of one resource and one size that wait at a time.
+	// MaxPendingBursts bounds the burst Workloads of one resource and one size that wait in a queue that has no room.
 	MaxPendingBursts int
+	// ParallelWrites is how many requests one reconcile makes at a time for its pods and bursts.
+	ParallelWrites int
 	// SkipExecutorDryRun is for clusters whose policies let only a driver create executors.
 	SkipExecutorDryRun bool
 }

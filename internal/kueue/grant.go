@@ -21,20 +21,36 @@ import (
 // maxBindingsPerReconcile keeps one large job from holding a worker. Each binding triggers the next reconcile.
 const maxBindingsPerReconcile = 100
 
-// PodsToStop are pods that have lost their burst quota, by the reason for that.
+// PodsToStop are pods that have lost their burst quota or are beyond maxRunning, by the reason for that.
 type PodsToStop map[string][]*corev1.Pod
 
+// grant is the state of one call of Grant.
+type grant struct {
+	set     string
+	members []*corev1.Pod
+	// excess are the members beyond maxRunning, and onFloor those that have a slot.
+	excess, onFloor sets.Set[types.UID]
+	stop            PodsToStop
+}
+
 // Grant lifts the gates of a pod set's pods against quota: a free slot of the base Workload where the pod
-// fits one, and otherwise a burst Workload of its own. It counts the set's pods in status, and returns those whose
-// burst was evicted, also with an error. The set's pods are those whose spark-role label is its name.
-func (w *Workloads) Grant(ctx context.Context, set string) (PodsToStop, error) {
+// fits one, and otherwise a burst Workload of its own. It releases at most maxRunning, if that is set. It counts the set's pods in
+// status, and returns those that must stop, also with an error. The set's pods are those whose spark-role label is its name.
+func (w *Workloads) Grant(ctx context.Context, set string, maxRunning *int32) (PodsToStop, error) {
 	if !w.running() {
 		return nil, nil
 	}
-	stop := PodsToStop{}
-	onFloor, err := w.grantFloor(ctx, set)
+	g := &grant{set: set, members: w.Pods.WithRole(set), stop: PodsToStop{}}
+	g.excess = w.excess(g.members, maxRunning)
+	for _, pod := range g.members {
+		if g.excess.Has(pod.UID) && !pods.AwaitsQuota(pod) {
+			g.stop[stoker.EventScaledDown] = append(g.stop[stoker.EventScaledDown], pod)
+		}
+	}
+	var err error
+	g.onFloor, err = w.grantFloor(ctx, set, g.excess)
 	// Evicted bursts are handed back whatever went wrong, but no new one may stand in for a free slot.
-	err = errors.Join(err, w.grantBursts(ctx, set, onFloor, err == nil, stop))
+	err = errors.Join(err, w.grantBursts(ctx, g, err == nil))
 	var grants stoker.Grants
 	for _, pod := range w.Pods.WithRole(set) {
 		switch {
@@ -48,7 +64,7 @@ func (w *Workloads) Grant(ctx context.Context, set string) (PodsToStop, error) {
 		}
 	}
 	w.Report.Kueue.Grants = &grants
-	return stop, err
+	return g.stop, err
 }
 
 // WhyGated says why a pod that waits for quota does not take a slot of the base Workload, or "" if it is about to.
@@ -73,7 +89,7 @@ func (w *Workloads) GrantFloor(ctx context.Context, set string) error {
 	if !w.running() {
 		return nil
 	}
-	taken, err := w.grantFloor(ctx, set)
+	taken, err := w.grantFloor(ctx, set, nil)
 	slot, _ := w.slot(set)
 	if err != nil || len(taken) >= int(slot.count) {
 		return err
@@ -94,7 +110,7 @@ func (w *Workloads) GrantFloor(ctx context.Context, set string) error {
 
 // grantFloor returns the pods that have a slot, also those that still look gated: because the cache lags,
 // or because their turn comes in the next reconcile. A burst for one of them would leave its slot idle.
-func (w *Workloads) grantFloor(ctx context.Context, set string) (sets.Set[types.UID], error) {
+func (w *Workloads) grantFloor(ctx context.Context, set string, excess sets.Set[types.UID]) (sets.Set[types.UID], error) {
 	taken := sets.New[types.UID]()
 	slot, exists := w.slot(set)
 	if !exists {
@@ -105,7 +121,7 @@ func (w *Workloads) grantFloor(ctx context.Context, set string) (sets.Set[types.
 		switch {
 		case boundTo(pod) == w.base.Name && !w.Pods.FreedQuota(pod):
 			taken.Insert(pod.UID)
-		case pods.AwaitsQuota(pod) && !w.hasBurstQuota(pod):
+		case pods.AwaitsQuota(pod) && !w.hasBurstQuota(pod) && !excess.Has(pod.UID):
 			candidates = append(candidates, pod)
 		}
 	}
@@ -123,7 +139,7 @@ func (w *Workloads) grantFloor(ctx context.Context, set string) (sets.Set[types.
 	if err != nil {
 		return taken, err
 	}
-	bindings := 0
+	var bindings []binding
 	for _, pod := range candidates {
 		if len(taken) >= int(slot.count) {
 			break
@@ -131,19 +147,16 @@ func (w *Workloads) grantFloor(ctx context.Context, set string) (sets.Set[types.
 		if taken.Has(pod.UID) {
 			continue
 		}
-		if bindings < maxBindingsPerReconcile {
-			err := w.bind(ctx, pod, place)
-			if errors.Is(err, ErrConflict) {
+		if len(bindings) < maxBindingsPerReconcile {
+			bound, err := place.bindingOf(pod)
+			if err != nil {
 				continue // A pod that conflicts with the base's flavor may suit another, as a burst.
 			}
-			if err != nil {
-				return taken, err
-			}
-			bindings++
+			bindings = append(bindings, bound)
 		}
 		taken.Insert(pod.UID)
 	}
-	return taken, nil
+	return taken, w.bind(ctx, bindings)
 }
 
 // addUncachedBindings counts the slots that an earlier reconcile gave away, which the cache may not show yet.

@@ -18,6 +18,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
 	"github.com/stoker-operator/stoker/internal/events"
+	"github.com/stoker-operator/stoker/internal/parallel"
 	"github.com/stoker-operator/stoker/internal/pods"
 )
 
@@ -149,23 +150,33 @@ func (w *Workloads) Gate(set string, template *corev1.PodTemplateSpec) {
 	}
 }
 
-// bind lifts our gate in the one patch that also places the pod and records its Workload.
-func (w *Workloads) bind(ctx context.Context, pod *corev1.Pod, place placement) error {
+// binding is a gated pod, and what it becomes with its grant.
+type binding struct{ gated, bound *corev1.Pod }
+
+// bindingOf fails only with ErrConflict.
+func (p placement) bindingOf(pod *corev1.Pod) (binding, error) {
 	bound := pod.DeepCopy()
-	if err := place.apply(&bound.ObjectMeta, &bound.Spec); err != nil {
-		return err
+	if err := p.apply(&bound.ObjectMeta, &bound.Spec); err != nil {
+		return binding{}, err
 	}
 	pods.LiftGate(&bound.Spec, stoker.QuotaGate)
-	if place.topology == nil {
+	if p.topology == nil {
 		pods.LiftGate(&bound.Spec, kueueapi.TopologySchedulingGate)
 	}
-	err := w.Pods.Patch(ctx, pod, func(pod *corev1.Pod) { *pod = *bound })
-	if err == nil {
-		events.Log(events.WithReason(ctx, "Admitted on Workload "+boundTo(bound)), "Lifted a pod's gate", pod)
-	}
-	if apierror.Permanent(err) {
-		w.Report.Notify(corev1.EventTypeWarning, stoker.EventGrantRefused, fmt.Sprint(*w.Run),
-			fmt.Sprintf("Pod %s has quota, but the API server refused to lift its gate: %v", pod.Name, err))
-	}
-	return err
+	return binding{gated: pod, bound: bound}, nil
+}
+
+// bind lifts each pod's gate in the one patch that also places the pod and records its Workload.
+func (w *Workloads) bind(ctx context.Context, bindings []binding) error {
+	return parallel.Each(w.options.ParallelWrites, bindings, func(_ int, b binding) error {
+		err := w.Pods.Patch(ctx, b.gated, func(pod *corev1.Pod) { *pod = *b.bound })
+		if err == nil {
+			events.Log(events.WithReason(ctx, "Admitted on Workload "+boundTo(b.bound)), "Lifted a pod's gate", b.gated)
+		}
+		if apierror.Permanent(err) {
+			w.Report.Notify(corev1.EventTypeWarning, stoker.EventGrantRefused, fmt.Sprint(*w.Run),
+				fmt.Sprintf("Pod %s has quota, but the API server refused to lift its gate: %v", b.gated.Name, err))
+		}
+		return err
+	})
 }

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	"github.com/stoker-operator/stoker/internal/parallel"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
@@ -20,9 +21,29 @@ func (w *Workloads) ReportReady(ctx context.Context, leaderReady bool) error {
 	if !w.running() {
 		return nil
 	}
-	return w.setPodsReady(ctx, w.base, leaderReady && !slices.ContainsFunc(w.base.Spec.PodSets, func(set kueueapi.PodSet) bool {
+	ready := leaderReady && !slices.ContainsFunc(w.base.Spec.PodSets, func(set kueueapi.PodSet) bool {
 		return stalled(w.Pods.WithRole(string(set.Name)))
-	}))
+	})
+	var err error
+	w.base, err = w.setPodsReady(ctx, w.base, ready)
+	return err
+}
+
+// reportBurstsReady keeps the PodsReady of these pods' bursts true to them. Until a pod is first ready it writes nothing,
+// since Kueue takes a missing condition for a pod that has yet to start.
+func (w *Workloads) reportBurstsReady(ctx context.Context, released []*corev1.Pod) error {
+	changed := slices.DeleteFunc(slices.Clone(released), func(pod *corev1.Pod) bool {
+		return pods.Ready(pod) == is(w.bursts[pod.UID], kueueapi.WorkloadPodsReady)
+	})
+	written := make([]*kueueapi.Workload, len(changed))
+	err := parallel.Each(w.options.ParallelWrites, changed, func(i int, pod *corev1.Pod) (err error) {
+		written[i], err = w.setPodsReady(ctx, w.bursts[pod.UID], pods.Ready(pod))
+		return err
+	})
+	for i, pod := range changed {
+		w.bursts[pod.UID] = written[i]
+	}
+	return err
 }
 
 // stalled reports whether a pod set waits for a released pod, and has no ready one. Spark runs its tasks on
@@ -49,8 +70,9 @@ func exited(pod *corev1.Pod) bool {
 // running reports whether the informer shows a base Workload that pods may run on.
 func (w *Workloads) running() bool { return w.base != nil && !w.uncached && runnable(w.base) }
 
-// setPodsReady uses the reasons that Kueue's start and recovery timeouts key on.
-func (w *Workloads) setPodsReady(ctx context.Context, workload *kueueapi.Workload, ready bool) error {
+// setPodsReady uses the reasons that Kueue's start and recovery timeouts key on. It returns the Workload's latest version,
+// since a later write in this reconcile would conflict with this one if it started from the cached version.
+func (w *Workloads) setPodsReady(ctx context.Context, workload *kueueapi.Workload, ready bool) (*kueueapi.Workload, error) {
 	before := condition(workload, kueueapi.WorkloadPodsReady)
 	status, reason, message := metav1.ConditionTrue, kueueapi.WorkloadStarted, "Enough pods are ready"
 	switch {
@@ -62,18 +84,13 @@ func (w *Workloads) setPodsReady(ctx context.Context, workload *kueueapi.Workloa
 		status, reason, message = metav1.ConditionFalse, kueueapi.WorkloadWaitForStart, notReadyMessage
 	}
 	if before.Status == status {
-		return nil
+		return workload, nil
 	}
 	written, err := w.patchStatus(ctx, workload, func(workload *kueueapi.Workload) {
 		w.setCondition(workload, kueueapi.WorkloadPodsReady, status, reason, message)
 	})
-	// A later write in this reconcile would conflict with this one if it started from the cached version.
-	switch {
-	case err != nil:
-	case workload == w.base:
-		w.base = written
-	default:
-		w.bursts[podUID(workload)] = written
+	if err != nil {
+		return workload, err
 	}
-	return err
+	return written, nil
 }

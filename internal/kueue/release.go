@@ -143,7 +143,8 @@ func (w *Workloads) deleteAll(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	if freed, err := w.Pods.AllFreedQuota(ctx); err != nil || !freed {
-		return false, cmp.Or(err, w.deleteUnusedBursts(ctx))
+		// Nobody lifts an orphan's gates, so quota for its gated pods would lie idle.
+		return false, cmp.Or(err, w.deleteUnusedBursts(ctx), w.withdrawBursts(ctx, w.burstsOfGatedPods()))
 	}
 	err := cmp.Or(removeAll(ctx, w, workloads), removeAll(ctx, w, w.foreign))
 	return err == nil, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/events"
+	"github.com/stoker-operator/stoker/internal/parallel"
 )
 
 // DeleteUnused deletes the Workloads that nothing needs: bursts whose pod has stopped, bases of earlier runs, and
@@ -57,20 +58,21 @@ func (w *Workloads) deleteUnusedBursts(ctx context.Context) error {
 	for _, pod := range w.Pods.All() {
 		cached[pod.UID] = pod
 	}
-	for _, uid := range slices.Sorted(maps.Keys(w.bursts)) {
-		burst, pod := w.bursts[uid], cached[uid]
-		if pod == nil {
-			var err error
-			if pod, err = w.Pods.Lookup(ctx, burst.Annotations[podAnnotation]); err != nil {
-				return err
-			}
-		}
-		if pod != nil && pod.UID == uid && !w.Pods.FreedQuota(pod) && (boundTo(pod) == "" || boundTo(pod) == burst.Name) {
-			continue
-		}
-		if err := w.remove(ctx, burst); err != nil {
-			return err
-		}
+	uids := slices.Sorted(maps.Keys(w.bursts))
+	missing := slices.DeleteFunc(slices.Clone(uids), func(uid types.UID) bool { return cached[uid] != nil })
+	live := make([]*corev1.Pod, len(missing))
+	if err := parallel.Each(w.options.ParallelWrites, missing, func(i int, uid types.UID) (err error) {
+		live[i], err = w.Pods.Lookup(ctx, w.bursts[uid].Annotations[podAnnotation])
+		return err
+	}); err != nil {
+		return err
 	}
-	return nil
+	for i, uid := range missing {
+		cached[uid] = live[i]
+	}
+	unused := slices.DeleteFunc(uids, func(uid types.UID) bool {
+		pod := cached[uid]
+		return pod != nil && pod.UID == uid && !w.Pods.FreedQuota(pod) && (boundTo(pod) == "" || boundTo(pod) == w.bursts[uid].Name)
+	})
+	return parallel.Each(w.options.ParallelWrites, unused, func(_ int, uid types.UID) error { return w.remove(ctx, w.bursts[uid]) })
 }

@@ -65,13 +65,38 @@ func (k *Client) Watch(c controller.Controller, kind string, waiting Waiting) er
 			}
 		}),
 		watch("ClusterQueue", func(from *caches) []source.Source {
-			return []source.Source{wakeOn(from, &kueueapi.ClusterQueue{}, stoker.ReasonBurstNotReclaimable)}
+			return []source.Source{
+				wakeOn(from, &kueueapi.ClusterQueue{}, stoker.ReasonBurstNotReclaimable),
+				source.Kind[client.Object](from.own, &kueueapi.ClusterQueue{}, enqueueBursting(from.own, kind), specChanged()),
+			}
 		}),
 		watch("WorkloadPriorityClass", func(from *caches) []source.Source {
 			return []source.Source{wakeOn(from, &kueueapi.WorkloadPriorityClass{}, stoker.ReasonPriorityClassNotFound)}
 		}),
 		watch("ResourceFlavor", func(*caches) []source.Source { return nil }),
 	)
+}
+
+// enqueueBursting wakes the resources that have a burst. Their ladder and BurstReclaimable follow the ClusterQueues of their cohort.
+func enqueueBursting(own cache.Cache, kind string) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
+		var bursts kueueapi.WorkloadList
+		selector := client.MatchingLabels{stoker.GrantLabel: stoker.GrantBurst, stoker.OwnerKindLabel: kind}
+		if err := own.List(ctx, &bursts, selector, client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Could not list the burst Workloads")
+		}
+		var requests []reconcile.Request
+		for i := range bursts.Items {
+			requests = append(requests, children.OwnerRequests(kind, &bursts.Items[i])...)
+		}
+		return requests
+	})
+}
+
+// specChanged leaves out the first list, after which every resource is reconciled anyway.
+func specChanged() predicate.Predicate {
+	return predicate.And[client.Object](predicate.GenerationChangedPredicate{},
+		predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList }})
 }
 
 // activityChanged passes the events in which a LocalQueue starts or stops admitting. Its status changes far more often.

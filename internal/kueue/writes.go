@@ -18,6 +18,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/apierror"
 	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/events"
+	"github.com/stoker-operator/stoker/internal/parallel"
 )
 
 // failed wraps the error of a Workload request, and tells the user if it was a refusal.
@@ -78,12 +79,7 @@ func (w *Workloads) remove(ctx context.Context, workload client.Object) error {
 }
 
 func removeAll[W client.Object](ctx context.Context, w *Workloads, workloads []W) error {
-	for _, workload := range workloads {
-		if err := w.remove(ctx, workload); err != nil {
-			return err
-		}
-	}
-	return nil
+	return parallel.Each(w.options.ParallelWrites, workloads, func(_ int, workload W) error { return w.remove(ctx, workload) })
 }
 
 func (w *Workloads) removeFinalizer(ctx context.Context, workload client.Object) error {

@@ -26,8 +26,8 @@ import (
 // passTimeout frees a worker whose request never gets an answer.
 const passTimeout = 2 * time.Minute
 
-// parallelDeletions is how many pods of one resource are deleted at once.
-const parallelDeletions = 16
+// parallelWrites is how many of one resource's pods or Workloads are written at once.
+const parallelWrites = 16
 
 // Run runs the operator until the context ends.
 func Run(ctx context.Context, cfg *rest.Config, o Options) error {
@@ -49,13 +49,14 @@ func Run(ctx context.Context, cfg *rest.Config, o Options) error {
 		return err
 	}
 	link, err := kueue.Connect(ctx, mgr, kueue.Options{
-		RequireQueue: o.RequireQueue, BurstPriority: int32(o.BurstPriority), MaxPendingBursts: o.MaxPendingBursts,
+		ParallelWrites: parallelWrites,
+		RequireQueue:   o.RequireQueue, BurstPriority: int32(o.BurstPriority), MaxPendingBursts: o.MaxPendingBursts,
 		SkipExecutorDryRun: !o.DryRunExecutors,
 	}, cacheOptions(served))
 	if err != nil {
 		return err
 	}
-	o.Pods.ParallelDeletions = parallelDeletions
+	o.Pods.ParallelWrites = parallelWrites
 	env := reconciler.Env{
 		Client: mgr.GetClient(), APIReader: mgr.GetAPIReader(), Kueue: link, Clock: clock.RealClock{}, Scope: served, Pods: o.Pods,
 		Events: &events.Publisher{Writer: mgr.GetClient(), APIReader: mgr.GetAPIReader(), RefreshInterval: o.EventRefreshInterval},

@@ -107,8 +107,8 @@ func (o *Options) bindQueueFlags(fs *flag.FlagSet) {
 		"How long past its grace period a pod that is stuck terminating holds quota.")
 	fs.BoolVar(&o.RequireQueue, "require-queue", false, "Hold resources that have no kueue.x-k8s.io/queue-name label.")
 	fs.BoolVar(&o.EnableSparkCluster, "enable-spark-cluster", true, "Serve SparkClusters once Stoker's CRD for them is installed.")
-	fs.IntVar(&o.BurstPriority, "burst-priority", -1_000_000, "Priority of burst Workloads. Keep it below that of every job.")
-	fs.IntVar(&o.MaxPendingBursts, "max-pending-bursts", 4, "Burst Workloads of one resource and one size that may wait at a time.")
+	fs.IntVar(&o.BurstPriority, "burst-priority", -1_000_000, "Burst Workloads have priorities below this. Keep it below every job's.")
+	fs.IntVar(&o.MaxPendingBursts, "max-pending-bursts", 4, "Burst Workloads of one resource and one size that may wait in a full queue.")
 }
 
 func (o *Options) bindApplicationFlags(fs *flag.FlagSet) {

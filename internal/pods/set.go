@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,8 +30,8 @@ type Options struct {
 	MaxGrace time.Duration
 	// SidecarGrace is how long sidecars may outlive the Spark container.
 	SidecarGrace time.Duration
-	// ParallelDeletions is how many pods are deleted at once.
-	ParallelDeletions int
+	// ParallelWrites is how many pods are changed or deleted at once.
+	ParallelWrites int
 }
 
 // Source is where a Set comes from.
@@ -50,6 +51,8 @@ type Set struct {
 	owner  children.Owner
 	report *events.Report
 	items  []*corev1.Pod
+	// patching lets Patch be called in parallel.
+	patching sync.Mutex
 	// named are the cached pods of any resource that had the owner's name.
 	named     []corev1.Pod
 	expected  []string

@@ -11,13 +11,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
 	"github.com/stoker-operator/stoker/internal/events"
+	"github.com/stoker-operator/stoker/internal/parallel"
 )
 
 // One call deletes at most this many pods, so that a large job does not hold a worker. Gated pods hold no
@@ -46,22 +46,25 @@ func (s *Set) Stop(ctx context.Context, mode Mode, reason string, pods ...*corev
 		return nil
 	}
 	ctx = events.WithReason(ctx, reason)
-	var errs []error
-	var released, gated []*corev1.Pod
-	for _, pod := range pods {
-		var err error
-		switch mode {
-		case KeepLogs:
-			errs = append(errs, s.stopSidecars(ctx, pod))
-			continue
-		case Drain:
+	if mode == KeepLogs {
+		return parallel.Each(s.source.ParallelWrites, pods, func(_ int, pod *corev1.Pod) error { return s.stopSidecars(ctx, pod) })
+	}
+	marked := make([]*corev1.Pod, len(pods))
+	markErr := parallel.Each(s.source.ParallelWrites, pods, func(i int, pod *corev1.Pod) (err error) {
+		if mode == Drain {
 			pod, err = s.MarkStopped(ctx, pod, reason)
-		case Terminate:
+		} else {
 			pod, err = s.NoteStop(ctx, pod)
 		}
+		if err == nil {
+			marked[i] = pod
+		}
+		return err
+	})
+	var released, gated []*corev1.Pod
+	for _, pod := range marked {
 		switch {
-		case err != nil:
-			errs = append(errs, err)
+		case pod == nil:
 		case Deleted(pod) && !s.graceTooLong(pod):
 		case AwaitsQuota(pod):
 			gated = append(gated, pod)
@@ -69,12 +72,12 @@ func (s *Set) Stop(ctx context.Context, mode Mode, reason string, pods ...*corev
 			released = append(released, pod)
 		}
 	}
-	return errors.Join(append(errs, s.deleteUpTo(ctx, mode, maxDeletions, released), s.deleteUpTo(ctx, mode, maxGatedDeletions, gated))...)
+	return errors.Join(markErr, s.deleteUpTo(ctx, mode, maxDeletions, released), s.deleteUpTo(ctx, mode, maxGatedDeletions, gated))
 }
 
 func (s *Set) deleteUpTo(ctx context.Context, mode Mode, most int, pods []*corev1.Pod) error {
 	var failure error
-	for batch := range slices.Chunk(pods, max(1, s.source.ParallelDeletions)) {
+	for batch := range slices.Chunk(pods, max(1, s.source.ParallelWrites)) {
 		if most <= 0 {
 			s.report.RequeueAt(s.report.Now.Add(time.Second))
 			break
@@ -95,11 +98,11 @@ func (s *Set) deleteUpTo(ctx context.Context, mode Mode, most int, pods []*corev
 }
 
 func (s *Set) deleteAtOnce(ctx context.Context, mode Mode, pods []*corev1.Pod) []error {
-	if len(pods) == 1 {
-		return []error{s.deleteOne(ctx, mode, pods[0])}
-	}
 	errs := make([]error, len(pods))
-	workqueue.ParallelizeUntil(ctx, len(pods), len(pods), func(i int) { errs[i] = s.deleteOne(ctx, mode, pods[i]) })
+	_ = parallel.Each(len(pods), pods, func(i int, pod *corev1.Pod) error { // errs has every error.
+		errs[i] = s.deleteOne(ctx, mode, pod)
+		return nil
+	})
 	return errs
 }
 

@@ -66,8 +66,18 @@ func (r *resolver) resolveAllocation() {
 	if allocation.Floor == 0 && executor.Instances != nil {
 		r.warn(path.Child("instances"), "is ignored, because the driver's master is local")
 	}
+	switch {
+	case executor.MaxRunning == nil:
+	case *executor.MaxRunning < 1:
+		r.invalid(path.Child("maxRunning"), strconv.Itoa(int(*executor.MaxRunning)), "must be at least 1")
+	case !r.queued:
+		r.warn(path.Child("maxRunning"), "is ignored, because only the executors of a queued job can be held back")
+	case allocation.Floor == 0:
+		r.warn(path.Child("maxRunning"), "is ignored, because the driver's master is local")
+	}
 	if r.queued {
 		r.conf.setQueuedDefaults(&allocation)
+		r.conf.awaitOnly(min(allocation.Floor, ptr.Deref(executor.MaxRunning, allocation.Floor)), allocation.InitialExecutors)
 	}
 	r.plan.Allocation = allocation
 }
@@ -153,6 +163,16 @@ func (c *conf) setQueuedDefaults(allocation *Allocation) {
 		allocation.ExecutorFailureLimit = int32(min(max(3, 2*int64(allocation.MaxExecutors)), math.MaxInt32))
 		allocation.ExecutorFailureWindow = parseInterval(
 			c.get("spark.executor.failuresValidityInterval", "spark.yarn.executor.failuresValidityInterval"))
+	}
+}
+
+// awaitOnly keeps a driver from waiting for executors that may get no quota. By default it runs no task until 80% of its initial
+// executors have joined, or 30 seconds have passed. This makes it 80% of those that are assured.
+func (c *conf) awaitOnly(assured, initial int32) {
+	const sparkRatio = 0.8
+	if assured > 0 && assured < initial {
+		ratio := sparkRatio * float64(assured) / float64(initial)
+		c.setDefault("spark.scheduler.minRegisteredResourcesRatio", strconv.FormatFloat(ratio, 'g', 3, 64))
 	}
 }
 

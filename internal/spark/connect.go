@@ -108,6 +108,7 @@ func connectJob(connect *v1alpha1.SparkConnect, found *findings) *jobSpec {
 	job.Driver.PodName = new(ConnectPodName(connect))
 	job.Executor.SparkPodSpec = connectPod(&executor.PodSpec)
 	job.Executor.Instances, job.Executor.MinInstances = executor.Instances, executor.MinInstances
+	job.Executor.MaxRunning = executor.MaxRunning
 	for _, key := range sortedKeys(spec.HadoopConf) {
 		job.HadoopConf[strings.TrimPrefix(key, "spark.hadoop.")] = spec.HadoopConf[key]
 	}

@@ -10,6 +10,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
@@ -20,11 +22,13 @@ var _ = Describe("A job with dynamic allocation", Label("elastic"), func() {
 		maxExecutors = 4
 		// The quota has room for the driver, one executor on the floor and two bursts: one short of the maximum.
 		quota, bursts = "400m", 2
+		// This adds a second driver and its floor.
+		quotaForTwo = "600m"
 		// Left to itself, Spark gives up when this many executors have failed.
 		sparkFailureLimit = 2 * maxExecutors
 	)
 
-	It("grows into idle quota, hands it back again and again, and keeps its driver", func(ctx SpecContext) {
+	It("grows into idle quota, shares it, hands it back again and again, and keeps its driver", func(ctx SpecContext) {
 		t := newTenant(ctx, quota)
 		app := heldApp("elastic")
 		app.Spec.Executor.Instances = nil
@@ -52,14 +56,27 @@ var _ = Describe("A job with dynamic allocation", Label("elastic"), func() {
 
 		By("giving up its bursts, and nothing else, to a second job")
 		second := heldApp("second")
+		second.Spec.Executor.Instances, second.Spec.Executor.MinInstances = new(int32(maxExecutors)), new(int32(1))
+		second.Spec.Executor.MaxRunning = new(int32(1))
 		t.create(ctx, second)
 		t.awaitWork(ctx, second)
 		awaitExecutors(0)
+
+		By("taking new quota while the second job is held to one executor, and evening out once it is not")
+		t.setCPUQuota(ctx, quotaForTwo)
+		awaitExecutors(bursts)
+		Expect(k8s.Patch(ctx, second, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"executor":{"maxRunning":null}}}`)))).To(Succeed())
+		Eventually(ctx, t.workingExecutors(second)).Should(HaveLen(2))
+		awaitExecutors(1)
+		even, err := t.workingExecutors(app)(ctx)
+		Expect(err).NotTo(HaveOccurred())
+		Consistently(ctx, t.workingExecutors(app)).Should(ConsistOf(even))
+		Expect(t.history.pods(second, stoker.RoleDriver)).To(HaveLen(1))
+		t.setCPUQuota(ctx, quota)
 		t.letFinish(ctx, second)
 		Expect(t.awaitReport(ctx, second)).To(HaveKeyWithValue("answer", sumOfSquares))
 
-		lost := bursts
-		for ; lost <= sparkFailureLimit; lost += bursts {
+		for lost := bursts; lost <= sparkFailureLimit; lost += bursts {
 			By(fmt.Sprintf("growing back after %d losses, and being preempted again", lost))
 			awaitExecutors(bursts)
 			rival := stuckApp(fmt.Sprint("rival-", lost))

@@ -69,6 +69,13 @@ func newTenant(ctx context.Context, cpuQuota string) *tenant {
 	return t
 }
 
+func (t *tenant) setCPUQuota(ctx context.Context, quota string) {
+	GinkgoHelper()
+	patch := `[{"op":"replace","path":"/spec/resourceGroups/0/flavors/0/resources/0/nominalQuota","value":"` + quota + `"}]`
+	queue := &kueue.ClusterQueue{ObjectMeta: metav1.ObjectMeta{Name: t.namespace}}
+	Expect(k8s.Patch(ctx, queue, client.RawPatch(types.JSONPatchType, []byte(patch)))).To(Succeed())
+}
+
 // newTenantWithoutQueue makes a namespace with Spark's service account and the test jobs.
 func newTenantWithoutQueue(ctx context.Context) *tenant {
 	GinkgoHelper()

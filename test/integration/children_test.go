@@ -117,6 +117,14 @@ var _ = Describe("An application's children", func() {
 			Eventually(admitted).Should(BeTrue())
 		})
 
+		It("ask for no more quota", func() {
+			app.Spark().AddExecutors(1)
+			Eventually(app.Bursts).Should(HaveLen(2))
+			orphan()
+			Eventually(app.Bursts).Should(HaveLen(1))
+			Expect(env.Pod(executors[1]).DeletionTimestamp).To(BeNil())
+		})
+
 		It("are stopped if Kueue finishes Workloads that have no second owner, as an earlier release left them", func() {
 			env.Excuse(harness.QuotaOutlivesPods)
 			env.Operator.Kill()

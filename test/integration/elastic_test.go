@@ -57,7 +57,7 @@ var _ = Describe("Elastic executors", Label("quota"), func() {
 			Expect(waitReleased(env, names[c.floor]).Annotations).To(HaveKeyWithValue(stoker.WorkloadAnnotation, burst.Name))
 			Expect(burst.Spec.PodSets).To(HaveExactElements(HaveField("Count", int32(1))))
 			Expect(burst.Spec.QueueName).To(Equal(base.Spec.QueueName))
-			Expect(burst.Spec.Priority).To(HaveValue(BeEquivalentTo(-1_000_000)))
+			Expect(burst.Spec.Priority).To(HaveValue(BeNumerically("<", -1_000_000)))
 			Expect(burst.Spec.PriorityClassRef).To(BeNil())
 		}
 		Expect(burstsEverMade(env)).To(HaveLen(len(cases)))

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -86,5 +87,18 @@ var _ = Describe("The multi-tenant guide", Label("quota"), func() {
 		billing.Exit(0)
 		billing.WaitState(v1beta2.StateCompleted)
 		backfill.Run(1)
+
+		By("a team gets its whole nominal quota for bursts too, however many jobs borrow it")
+		report.Exit(0)
+		report.WaitState(v1beta2.StateCompleted)
+		teamA.Create(harness.App("second")).Run(1)
+		third := teamA.Create(harness.App("third").Dynamic(1, 10))
+		third.Run(2)
+		growing := teamB.Create(harness.App("growing").Dynamic(1, 10))
+		growing.Run(3)
+		waitGrants(growing, 1, 2, 0)
+		Expect(teamA.Workloads()).To(WithTransform(func(all []kueue.Workload) []kueue.Workload {
+			return slices.DeleteFunc(all, func(w kueue.Workload) bool { return !harness.HoldsQuota(&w) })
+		}, HaveLen(2)), "two bases fill team-a's own quota")
 	})
 })

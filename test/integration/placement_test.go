@@ -91,20 +91,20 @@ var _ = Describe("What Kueue reads and hands over", Label("quota"), func() {
 		lowest := env.CreatePriority("lowest", -2_000_000)
 		withPodClass := func(spec *v1beta2.SparkApplicationSpec) { spec.Executor.PriorityClassName = &podClass.Name }
 		for _, c := range []struct {
-			app         *harness.AppBuilder
-			class       *kueue.PriorityClassRef
-			base, burst int32
+			app       *harness.AppBuilder
+			class     *kueue.PriorityClassRef
+			base, top int32
 		}{
 			{harness.App("none"), nil, 0, -1_000_000},
 			{harness.App("pod-class").With(withPodClass), kueue.NewPodPriorityClassRef(podClass.Name), 7, -1_000_000},
-			{harness.App("both").With(withPodClass).Priority(lowest), kueue.NewWorkloadPriorityClassRef(lowest), -2_000_000, -2_000_001},
+			{harness.App("both").With(withPodClass).Priority(lowest), kueue.NewWorkloadPriorityClassRef(lowest), -2_000_000, -2_000_000},
 		} {
 			app := env.Create(c.app.Queued())
 			app.Run(2)
 			Expect(app.Workload().Spec).
 				To(And(HaveField("PriorityClassRef", Equal(c.class)), HaveField("Priority", HaveValue(Equal(c.base)))))
-			Expect(app.Bursts()).To(
-				HaveExactElements(And(HaveField("Spec.PriorityClassRef", BeNil()), HaveField("Spec.Priority", HaveValue(Equal(c.burst))))))
+			justBelowTop := HaveValue(And(BeNumerically("<", c.top), BeNumerically(">", c.top-100_000)))
+			Expect(app.Bursts()).To(HaveExactElements(And(HaveField("Spec.PriorityClassRef", BeNil()), HaveField("Spec.Priority", justBelowTop))))
 		}
 
 		By("Kueue's own change of the value is no drift")

@@ -30,7 +30,7 @@ var _ = Describe("PodsReady", Label("quota"), func() {
 		burst := burstOf(env, app, names[1])
 		Eventually(app.Workload).Should(havePodsReady(metav1.ConditionFalse, kueue.WorkloadWaitForRecovery))
 		env.Kubelet.Run(names[0])
-		Eventually(burst).Should(havePodsReady(metav1.ConditionFalse, kueue.WorkloadWaitForStart))
+		Consistently(burst).ShouldNot(HaveField("Status.Conditions", ContainElement(HaveField("Type", kueue.WorkloadPodsReady))))
 		baseReady := havePodsReady(metav1.ConditionTrue, kueue.WorkloadRecovered)
 		Eventually(app.Workload).Should(baseReady, "a starting burst and a gated executor are not the base's")
 

@@ -6,6 +6,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/test/harness"
@@ -37,6 +39,30 @@ var _ = Describe("The requests of a launch", func() {
 		Expect(requestsSince(began, "write")).To(Equal(map[string]int{
 			"create configmaps": 1, "create services": 2, "create pods": 1, "update sparkapplications/status": 1, "create events": 2,
 		}))
+	})
+
+	It("are two Workload writes for a burst that starts, and two to hand it back", func() {
+		autoKubelet(env)
+		app := env.Create(harness.App("pi").Queued().Dynamic(1, 2))
+		app.WaitState(v1beta2.StateRunning)
+		Eventually(app.Workload).Should(HaveField("OwnerReferences", HaveLen(2)))
+		app.Spark().AddExecutors(1)
+		waitGrants(app, 1, 0, 0)
+		executor := app.Spark().AddExecutors(1)[0]
+		getBurst := burstOf(env, app, executor)
+		Eventually(getBurst).Should(havePodsReady(metav1.ConditionTrue, kueue.WorkloadStarted))
+		burst := getBurst()
+		Expect(burst.OwnerReferences).To(HaveLen(2))
+		env.Kubelet.Exit(executor, 0)
+		Eventually(getBurst).Should(BeNil())
+		env.Proxy.WaitIdle()
+		var writes []string
+		for _, request := range env.Proxy.Requests(harness.On("write", "")) {
+			if request.Name == burst.Name && request.Status < http.StatusBadRequest {
+				writes = append(writes, request.Verb+" "+request.Resource)
+			}
+		}
+		Expect(writes).To(HaveExactElements("create workloads", "patch workloads/status", "delete workloads", "patch workloads"))
 	})
 
 	It("are one read and eight writes from admission on", func() {

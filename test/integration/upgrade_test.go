@@ -259,6 +259,9 @@ func (u *upgrade) expectWorkloadsKept(of func(storedResource) bool) {
 			if of(r) && r.owns(&before) && !meta.IsStatusConditionTrue(before.Status.Conditions, kueue.WorkloadFinished) {
 				var now kueue.Workload
 				Expect(u.Get(before.Name, &now) && now.UID == before.UID).To(BeTrue(), "Workload %s was lost", before.Name)
+				if before.Labels[stoker.GrantLabel] == stoker.GrantBurst {
+					now.Spec.Priority = before.Spec.Priority // It follows the job's share of the queue.
+				}
 				Expect(now.Spec).To(BeComparableTo(before.Spec), "Workload %s was rewritten", before.Name)
 			}
 		}

@@ -179,7 +179,11 @@ func (w writer) Patch(_ context.Context, object client.Object, patch client.Patc
 		}
 		if before, isWorkload := stored.(*kueueapi.Workload); isWorkload &&
 			!equality.Semantic.DeepEqual(before.Spec, result.(*kueueapi.Workload).Spec) {
-			if holds(before, kueueapi.WorkloadQuotaReserved) {
+			frozen := result.(*kueueapi.Workload).Spec
+			if isBurst(before) {
+				frozen.Priority = before.Spec.Priority
+			}
+			if holds(before, kueueapi.WorkloadQuotaReserved) && !equality.Semantic.DeepEqual(before.Spec, frozen) {
 				w.world.fail(1, "the spec of Workload %s was changed under its reservation", name)
 			}
 			result.SetGeneration(before.Generation + 1)

@@ -22,6 +22,10 @@ func holds(workload *kueueapi.Workload, conditionType string) bool {
 	return meta.IsStatusConditionTrue(workload.Status.Conditions, conditionType)
 }
 
+func isBurst(workload *kueueapi.Workload) bool {
+	return workload.Labels[stoker.GrantLabel] == stoker.GrantBurst
+}
+
 func conditionOf(workload *kueueapi.Workload, conditionType string) metav1.Condition {
 	return ptr.Deref(meta.FindStatusCondition(workload.Status.Conditions, conditionType), metav1.Condition{})
 }
@@ -78,7 +82,7 @@ func (w *world) kueueMoves() []move {
 			kueue(20, true, "requeues", func(workload *kueueapi.Workload) {
 				w.setCondition(workload, kueueapi.WorkloadRequeued, metav1.ConditionTrue, kueueapi.WorkloadBackoffFinished, "")
 			})
-		case w.obstacle == queueFull && workload.Labels[stoker.GrantLabel] == stoker.GrantBurst:
+		case w.obstacle == queueFull && isBurst(workload):
 		case conditionOf(workload, kueueapi.WorkloadQuotaReserved).Reason != kueueapi.WorkloadOnHold:
 			kueue(40, true, "admits", func(workload *kueueapi.Workload) { w.reserve(workload); w.admit(workload) })
 			kueue(8, false, "reserves quota for", w.reserve)

@@ -1,9 +1,13 @@
 package simulation
 
 import (
+	"fmt"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
@@ -16,9 +20,14 @@ import (
 
 // checkSettled checks a world in which all that was bound to happen has happened.
 func (w *world) checkSettled() {
+	heldBack := sets.New[types.UID]()
 	for _, app := range w.apps() {
 		w.checkAtRest(app)
+		if w.checkMaxRunning(app) {
+			heldBack.Insert(app.UID)
+		}
 	}
+	w.checkLadders()
 	for _, connect := range all[*v1alpha1.SparkConnect](w.objects, connectKind) {
 		w.checkConnectAtRest(connect)
 	}
@@ -31,7 +40,7 @@ func (w *world) checkSettled() {
 		}
 	}
 	for _, pod := range w.pods() {
-		if len(pod.Spec.SchedulingGates) > 0 || pod.DeletionTimestamp != nil {
+		if len(pod.Spec.SchedulingGates) > 0 && !heldBack.Has(model.OwnerUID(pod)) || pod.DeletionTimestamp != nil {
 			w.fail(2, "pod %s is stuck", pod.Name)
 		}
 	}
@@ -43,6 +52,33 @@ func (w *world) checkSettled() {
 	}
 	if w.writes != writes {
 		w.fail(7, "an extra pass wrote something")
+	}
+}
+
+// checkMaxRunning reports whether the application has as many executors as it may.
+func (w *world) checkMaxRunning(app *v1beta2.SparkApplication) bool {
+	released := slices.DeleteFunc(w.podsOf(app.UID), func(pod *corev1.Pod) bool {
+		return isDriver(pod) || model.Terminal(pod) || pod.Labels[stoker.GrantLabel] == ""
+	})
+	most := int(ptr.Deref(app.Spec.Executor.MaxRunning, math.MaxInt32))
+	if len(released) > most {
+		w.fail(1, "%s has %d executors, and maxRunning is %d", app.Name, len(released), most)
+	}
+	return len(released) == most
+}
+
+// checkLadders checks that each of a resource's bursts has a place of its own.
+func (w *world) checkLadders() {
+	taken := sets.New[string]()
+	for _, workload := range w.workloads() {
+		if !isBurst(workload) {
+			continue
+		}
+		place := fmt.Sprint(model.OwnerUID(workload), " ", *workload.Spec.Priority)
+		if taken.Has(place) {
+			w.fail(7, "Workload %s shares its priority with another burst", workload.Name)
+		}
+		taken.Insert(place)
 	}
 }
 

@@ -48,6 +48,9 @@ func (w *world) userMoves() []move {
 		user(restless, "reruns", func(app *v1beta2.SparkApplication) {
 			metav1.SetMetaDataAnnotation(&app.ObjectMeta, stoker.RerunAnnotation, fmt.Sprint(w.version))
 		})
+		user(2, "scales", func(app *v1beta2.SparkApplication) {
+			app.Spec.Executor.MaxRunning, app.Generation = pick(w, []*int32{nil, nil, new(int32(1)), new(int32(2))}), app.Generation+1
+		})
 		user(2, "relabels", func(app *v1beta2.SparkApplication) { app.Labels = w.queueLabel() })
 		moves = append(moves, move{weight: restless, what: "user deletes " + name, do: func() { w.delete(app, false) }})
 	}

@@ -153,12 +153,18 @@ func (m *machine) keepHold(ctx context.Context) error {
 	return errors.Join(objectErr, err)
 }
 
-// Grant releases a pod set's gated pods against quota, and drains those whose burst quota was taken back.
-func (c *Context) Grant(ctx context.Context, set string) error {
-	stop, err := c.Workloads.Grant(ctx, set)
+// Grant releases a pod set's gated pods against quota, and drains those whose burst quota was taken back or that
+// are beyond maxRunning.
+func (c *Context) Grant(ctx context.Context, set string, maxRunning *int32) error {
+	stop, err := c.Workloads.Grant(ctx, set, maxRunning)
 	for _, reason := range slices.Sorted(maps.Keys(stop)) {
 		if stopErr := c.Pods.Stop(ctx, pods.Drain, reason, stop[reason]...); stopErr != nil {
 			err = errors.Join(err, stopErr)
+			continue
+		}
+		if reason == stoker.EventScaledDown {
+			c.Report.Notify(corev1.EventTypeNormal, reason, fmt.Sprint(*c.Workloads.Run, c.Resource.GetGeneration()),
+				fmt.Sprintf("Stopping the executors beyond maxRunning (%d), starting with pod %s.", *maxRunning, stop[reason][0].Name))
 			continue
 		}
 		c.reportHandBack(reason, stop[reason][0])

@@ -8,12 +8,13 @@ import (
 
 const editedMessage = "The spec was edited or a rerun was asked for, so the application runs again from the start."
 
-// hashSpec identifies the values of the fields that restart a job. The others say when and how often to
-// run it, and take effect in place.
+// hashSpec identifies the values of the fields that restart a job. The others say when, how often and how
+// wide to run it, and take effect in place.
 func hashSpec(spec v1beta2.SparkApplicationSpec, rerun string) (string, error) {
 	spec.Suspend, spec.TimeToLiveSeconds, spec.DriverPodDisruptionBudget = nil, nil, nil
 	spec.RestartPolicy, spec.FailureRetries, spec.RetryInterval = v1beta2.RestartPolicy{}, nil, nil
 	spec.StartDeadlineSeconds, spec.ActiveDeadlineSeconds = nil, nil
+	spec.Executor.MaxRunning = nil
 	hash, err := digest.OfJSON(spec)
 	return digest.Of(hash, rerun), err
 }
@@ -48,6 +49,9 @@ func (a *adapter) AcceptEdit() {
 		status.SubmissionAttempts, status.ExecutionAttempts, status.ConsecutiveFailures = 0, 0, 0
 	} else if a.attemptLive() && a.wantsDisruptionBudget() {
 		status.ExposurePending = true
+	}
+	if a.app.Spec.Executor.MaxRunning != nil && a.attemptLive() && !a.Workloads.Queued() {
+		a.warnOfIgnoredFields() // Setting it restarts nothing, so nothing else would say that it has no effect here.
 	}
 	a.recordSpec()
 }

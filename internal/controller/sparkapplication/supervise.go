@@ -70,7 +70,7 @@ func (a *adapter) Supervise(ctx context.Context) (over lifecycle.Cause, err erro
 	}
 	// Counting no executors for a driver that has not started would cost every launch a status write.
 	if a.appState() == v1beta2.StateRunning || len(a.executors()) > 0 {
-		err = errors.Join(err, a.Grant(ctx, stoker.RoleExecutor))
+		err = errors.Join(err, a.Grant(ctx, stoker.RoleExecutor, a.app.Spec.Executor.MaxRunning))
 	}
 	a.batchExecutorChanges(before)
 	// Only Kueue's timeout breaks the deadlock of jobs that fill a queue and each wait for more.

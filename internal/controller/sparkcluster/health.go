@@ -37,7 +37,7 @@ func (c *cluster) Health(ctx context.Context) (serving.Health, error) {
 	if errors.Is(err, kueue.ErrConflict) {
 		return serving.Health{Over: lifecycle.Failed, Reason: stoker.ReasonObjectRefused, Message: err.Error()}, nil
 	}
-	return health, errors.Join(err, c.Grant(ctx, apachev1.RoleWorker))
+	return health, errors.Join(err, c.Grant(ctx, apachev1.RoleWorker, nil))
 }
 
 func (c *cluster) health(ctx context.Context) (serving.Health, error) {

@@ -78,7 +78,7 @@ func (s *server) Resolve(run spark.Run) (*serving.Plan, field.ErrorList) {
 		return nil, problems
 	}
 	restarting := s.connect.Spec
-	restarting.Suspend, restarting.Server.Service = nil, nil
+	restarting.Suspend, restarting.Server.Service, restarting.Executor.MaxRunning = nil, nil, nil
 	hash, err := digest.OfJSON(restarting)
 	if err != nil {
 		return nil, field.ErrorList{field.InternalError(field.NewPath("spec"), err)}

@@ -49,7 +49,8 @@ func (s *server) Health(ctx context.Context) (serving.Health, error) {
 		check = s.checkReady
 	}
 	health, err := check(ctx, pod)
-	return health, errors.Join(err, s.Grant(ctx, stoker.RoleExecutor), s.executorsOf(pod).StopSidecars(ctx))
+	err = errors.Join(err, s.Grant(ctx, stoker.RoleExecutor, s.connect.Spec.Executor.MaxRunning))
+	return health, errors.Join(err, s.executorsOf(pod).StopSidecars(ctx))
 }
 
 func (s *server) executorsOf(pod *corev1.Pod) driver.Executors {

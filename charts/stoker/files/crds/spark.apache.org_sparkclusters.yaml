@@ -391,7 +391,8 @@ spec:
                         format: int32
                         type: integer
                       waiting:
-                        description: Waiting are gated until there is quota for them.
+                        description: Waiting are gated until there is quota for them,
+                          and room under maxRunning.
                         format: int32
                         type: integer
                     required:

@@ -139,6 +139,14 @@ spec:
                     format: int32
                     minimum: 0
                     type: integer
+                  maxRunning:
+                    description: MaxRunning caps the executors that run at a time
+                      under a queue. An edit restarts nothing, and lowering it stops
+                      the excess. It cannot raise their number above instances or
+                      maxExecutors. There is no cap by default.
+                    format: int32
+                    minimum: 1
+                    type: integer
                   memory:
                     description: Memory is the size of the heap, such as 2g or 2Gi.
                       The pod requests this plus Spark's overhead.
@@ -399,7 +407,8 @@ spec:
                         format: int32
                         type: integer
                       waiting:
-                        description: Waiting are gated until there is quota for them.
+                        description: Waiting are gated until there is quota for them,
+                          and room under maxRunning.
                         format: int32
                         type: integer
                     required:
