@@ -51,6 +51,7 @@ var scenarios = []struct {
 	{"latency", latency},
 	{"drain", drain},
 	{"executors", executors},
+	{"elastic", elastic},
 	{"fairness", fairness},
 	{"backlog", backlog},
 }
