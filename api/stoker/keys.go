@@ -52,6 +52,8 @@ const (
 	DrainsAnnotation = Prefix + "drains"
 	// ToldToStopAnnotation keeps the time at which a driver was deleted, which the kubelet's own final delete overwrites.
 	ToldToStopAnnotation = Prefix + "told-to-stop"
+	// ResizeRefusedAnnotation marks an executor whose memory limit could not be raised, so that it is not tried again.
+	ResizeRefusedAnnotation = Prefix + "resize-refused"
 	// PodNameAnnotation repeats a driver's name, which tells it from a copy once it has no owner reference.
 	PodNameAnnotation = Prefix + "pod-name"
 	// SpecHashAnnotation identifies the spec that a driver pod or a Workload was made from.

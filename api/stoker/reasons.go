@@ -95,6 +95,8 @@ const (
 	EventScaledDown = "ScaledDown"
 	// EventGrantRefused reports that the patch that releases a pod for scheduling was refused.
 	EventGrantRefused = "GrantRefused"
+	// EventResizeRefused reports that an executor runs without its memoryLimit, because the API server refused to resize it.
+	EventResizeRefused = "ResizeRefused"
 	// EventPodLost reports that a pod stuck terminating no longer holds quota.
 	EventPodLost = "PodStuckTerminating"
 	// EventStalled repeats the Ready condition of a resource that has made no step for minutes, and does not wait in the queue.

@@ -61,7 +61,8 @@ type SparkPodSpec struct {
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:XValidation:rule="self.matches('(?i)^ *([0-9]+([.][0-9]+)? *([kmgtp]i?)?b?)? *$') || (oldSelf.hasValue() && oldSelf.value() == self)",optionalOldSelf=true,message="must be a size such as 512m, 4g or 4Gi"
 	MemoryOverhead *string `json:"memoryOverhead,omitempty"`
-	// MemoryLimit raises the memory limit above the request.
+	// MemoryLimit raises the memory limit above the request. Executors are resized for that once Spark has created them.
+	// Where they cannot be, their request is raised too, with a warning.
 	MemoryLimit *string `json:"memoryLimit,omitempty"`
 	// GPU gives the Spark container GPUs.
 	GPU *GPUSpec `json:"gpu,omitempty"`

@@ -1753,7 +1753,9 @@ spec:
                             *$') || (oldSelf.hasValue() && oldSelf.value() == self)
                       memoryLimit:
                         description: MemoryLimit raises the memory limit above the
-                          request.
+                          request. Executors are resized for that once Spark has created
+                          them. Where they cannot be, their request is raised too,
+                          with a warning.
                         type: string
                       memoryOverhead:
                         description: MemoryOverhead is the memory beyond the heap.
@@ -4491,7 +4493,9 @@ spec:
                             *$') || (oldSelf.hasValue() && oldSelf.value() == self)
                       memoryLimit:
                         description: MemoryLimit raises the memory limit above the
-                          request.
+                          request. Executors are resized for that once Spark has created
+                          them. Where they cannot be, their request is raised too,
+                          with a warning.
                         type: string
                       memoryOverhead:
                         description: MemoryOverhead is the memory beyond the heap.

@@ -1710,6 +1710,8 @@ spec:
                         *$') || (oldSelf.hasValue() && oldSelf.value() == self)
                   memoryLimit:
                     description: MemoryLimit raises the memory limit above the request.
+                      Executors are resized for that once Spark has created them.
+                      Where they cannot be, their request is raised too, with a warning.
                     type: string
                   memoryOverhead:
                     description: MemoryOverhead is the memory beyond the heap. The
@@ -4440,6 +4442,8 @@ spec:
                         *$') || (oldSelf.hasValue() && oldSelf.value() == self)
                   memoryLimit:
                     description: MemoryLimit raises the memory limit above the request.
+                      Executors are resized for that once Spark has created them.
+                      Where they cannot be, their request is raised too, with a warning.
                     type: string
                   memoryOverhead:
                     description: MemoryOverhead is the memory beyond the heap. The

@@ -78,6 +78,12 @@ rules:
     - list
     - watch
   - apiGroups:
+    - ""
+    resources:
+    - pods/resize
+    verbs:
+    - patch
+  - apiGroups:
     - apps
     resources:
     - statefulsets

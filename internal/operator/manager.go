@@ -45,6 +45,9 @@ func Run(ctx context.Context, cfg *rest.Config, o Options) error {
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
+	if o.Applications.Spark.NoPodResize, err = lacksPodResize(mgr); err != nil {
+		return err
+	}
 	if err := indexCache(ctx, mgr); err != nil {
 		return err
 	}

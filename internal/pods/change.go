@@ -108,10 +108,14 @@ func (s *Set) Patch(ctx context.Context, pod *corev1.Pod, change func(*corev1.Po
 		}
 		return fmt.Errorf("patching pod %s: %w", pod.Name, err)
 	}
+	s.replace(pod, changed)
+	return nil
+}
+
+func (s *Set) replace(pod, changed *corev1.Pod) {
 	s.patching.Lock()
 	defer s.patching.Unlock()
 	if i := slices.Index(s.items, pod); i >= 0 {
 		s.items[i] = changed
 	}
-	return nil
 }

@@ -21,6 +21,9 @@ type Options struct {
 	EnableBatchScheduler  bool
 	KubeSchedulerNames    []string
 	DefaultBatchScheduler string
+
+	// NoPodResize says that the cluster lacks the resize subresource of pods. It is discovered, and has no flag.
+	NoPodResize bool
 }
 
 // BindFlags registers the flags, for the operator and for kubectl stoker render.

@@ -2,6 +2,7 @@ package spark
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -26,6 +27,8 @@ type Plan struct {
 	Driver *corev1.Pod
 	// Executor is the pod that the driver will create, as far as scheduling and quota can tell. Its Spark container comes first.
 	Executor corev1.PodTemplateSpec
+	// ExecutorMemoryLimit, if set, is the limit to give each executor's Spark container once Spark has created it with a lower one.
+	ExecutorMemoryLimit *resource.Quantity
 	Allocation
 
 	// Properties is the driver's configuration. It may hold secrets, so do not log it.

@@ -113,13 +113,32 @@ func (r *resolver) resolveMemory(role *role, language language) {
 
 	limit := r.memoryLimit(role, request)
 	if role == r.executor && limit > request {
-		r.warn(role.path.Child("memoryLimit"),
-			"also raises the request, from %dMi to %dMi, because Spark gives an executor a limit equal to its request", request, limit)
-		r.conf.put(overheadKey, formatSize(overhead+limit-request), nil)
-		request = limit
+		if why := r.whyNotResizable(role); why == "" {
+			r.plan.ExecutorMemoryLimit = new(sizeQuantity(limit))
+		} else {
+			r.warn(role.path.Child("memoryLimit"),
+				"also raises the request, from %dMi to %dMi: Spark gives an executor a limit equal to its request, and %s",
+				request, limit, why)
+			r.conf.put(overheadKey, formatSize(overhead+limit-request), nil)
+			request = limit
+		}
 	}
 	r.overrideResource(role, "requests", corev1.ResourceMemory, sizeQuantity(request), "memory and memoryOverhead")
 	r.overrideResource(role, "limits", corev1.ResourceMemory, sizeQuantity(limit), "memory, memoryOverhead and memoryLimit")
+}
+
+// whyNotResizable says why the API server would refuse to raise the memory limit alone of a role's pod, or returns "".
+func (r *resolver) whyNotResizable(role *role) string {
+	resources := role.container.Resources
+	switch limit, limited := resources.Limits[corev1.ResourceCPU]; {
+	case r.opts.NoPodResize:
+		return "this cluster cannot resize pods"
+	case role.pod.Spec.Resources != nil:
+		return "a pod with resources of its own cannot be resized"
+	case limited && limit.Cmp(*resources.Requests.Cpu()) == 0:
+		return "resizing may not change a pod's QoS class; set coreLimit above the CPU request, or leave it out"
+	}
+	return ""
 }
 
 // podMemory is Spark's arithmetic for the memory of a role's container, in MiB.

@@ -2,6 +2,7 @@ package spark
 
 import (
 	"math"
+	"strings"
 	"testing"
 	"time"
 )
@@ -57,9 +58,30 @@ func TestMemoryLimit(t *testing.T) {
 	for _, limit := range []string{"2G", "2gb", "2Gi", "2048", "2147483648"} {
 		l := launched(t, `driver: {memoryLimit: "`+limit+`"}, executor: {memoryLimit: "`+limit+`"}`)
 		equalYAML(t, "driver", l.driver().Resources, `{requests: {cpu: 1, memory: 1408Mi}, limits: {memory: 2Gi}}`)
-		equalYAML(t, "executor", l.executor().Resources, `{requests: {cpu: 1, memory: 2Gi}, limits: {memory: 2Gi}}`)
+		equalYAML(t, "executor", l.executor().Resources, `{requests: {cpu: 1, memory: 1408Mi}, limits: {memory: 2Gi}}`)
+		equalYAML(t, "limit to raise", l.ExecutorMemoryLimit, `2Gi`)
+		l.hasProperties(t, map[string]string{"spark.executor.memory": "1024m", "spark.executor.memoryOverhead": "-"})
+		equal(t, "warnings", l.Warnings, nil)
+	}
+	equal(t, "a limit that equals the request", launched(t, `executor: {memoryLimit: 1408m}`).ExecutorMemoryLimit, nil)
+}
+
+func TestMemoryLimitRaisesTheRequestOfAnExecutorThatCannotBeResized(t *testing.T) {
+	for why, c := range map[string]struct {
+		fields string
+		opts   Options
+	}{
+		"cannot resize pods":   {opts: Options{NoPodResize: true}},
+		"QoS class":            {fields: `coreLimit: 1000m`},
+		"resources of its own": {fields: `template: {spec: {resources: {limits: {cpu: 4}}}}`},
+	} {
+		l := launchOf(t, application(t, `executor: {memoryLimit: 2g, `+c.fields+`}`), c.opts, Run{})
+		resources := l.executor().Resources
+		equal(t, why, []string{resources.Requests.Memory().String(), resources.Limits.Memory().String()}, []string{"2Gi", "2Gi"})
+		equal(t, "limit to raise", l.ExecutorMemoryLimit, nil)
 		l.hasProperties(t, map[string]string{"spark.executor.memory": "1024m", "spark.executor.memoryOverhead": "1024m"})
 		equal(t, "warnings", l.warnedPaths(), []string{"spec.executor.memoryLimit"})
+		equal(t, "says why", strings.Contains(l.Warnings[0].Message, why), true)
 	}
 }
 

@@ -58,15 +58,25 @@ func (g *guardedClient) Delete(ctx context.Context, object client.Object, option
 }
 
 func (g *guardedClient) Status() client.SubResourceWriter {
-	return guardedStatus{SubResourceWriter: g.Client.Status(), check: g.check}
+	return guardedSubResource{SubResourceWriter: g.Client.Status(), check: g.check}
 }
 
-type guardedStatus struct {
+func (g *guardedClient) SubResource(name string) client.SubResourceClient {
+	inner := g.Client.SubResource(name)
+	return struct {
+		client.SubResourceReader
+		client.SubResourceWriter
+	}{inner, guardedSubResource{SubResourceWriter: inner, check: g.check}}
+}
+
+type guardedSubResource struct {
 	client.SubResourceWriter
 	check func(context.Context) error
 }
 
-func (g guardedStatus) Patch(ctx context.Context, object client.Object, patch client.Patch, opts ...client.SubResourcePatchOption) error {
+func (g guardedSubResource) Patch(
+	ctx context.Context, object client.Object, patch client.Patch, opts ...client.SubResourcePatchOption,
+) error {
 	if err := g.check(ctx); err != nil {
 		return err
 	}

@@ -70,12 +70,24 @@ func (a *adapter) Supervise(ctx context.Context) (over lifecycle.Cause, err erro
 	}
 	// Counting no executors for a driver that has not started would cost every launch a status write.
 	if a.appState() == v1beta2.StateRunning || len(a.executors()) > 0 {
-		err = errors.Join(err, a.Grant(ctx, stoker.RoleExecutor, a.app.Spec.Executor.MaxRunning))
+		err = errors.Join(err, a.raiseMemoryLimits(ctx), a.Grant(ctx, stoker.RoleExecutor, a.app.Spec.Executor.MaxRunning))
 	}
 	a.batchExecutorChanges(before)
 	// Only Kueue's timeout breaks the deadlock of jobs that fill a queue and each wait for more.
 	canWork := pods.Ready(driver) && a.Report.Reason != stoker.ReasonExecutorsWaitingForQuota
 	return over, errors.Join(err, a.executorsOf(driver).StopSidecars(ctx), a.Workloads.ReportReady(ctx, canWork), a.finishExposing(ctx))
+}
+
+// raiseMemoryLimits gives executors their memoryLimit, which Spark has no key for. Call it before their gates are lifted.
+func (a *adapter) raiseMemoryLimits(ctx context.Context) error {
+	if a.app.Spec.Executor.MemoryLimit == nil {
+		return nil // That spares most jobs a plan in each reconcile.
+	}
+	plan := a.resolve().plan
+	if plan == nil || plan.ExecutorMemoryLimit == nil {
+		return nil
+	}
+	return a.Pods.RaiseMemoryLimits(ctx, a.executors(), *plan.ExecutorMemoryLimit)
 }
 
 func (a *adapter) followDriver(ctx context.Context, driver *corev1.Pod) error {
