@@ -38,7 +38,9 @@ what render would say of the result, goes to standard error.`,
 	paths, options := bindFiles(cmd), sparksubmit.BindFlags(cmd.Flags())
 	cmd.Args, cmd.ValidArgsFunction = filesOrCommandLine, nil
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		r := &renderer{schemas: map[string]*manifest.Schema{}, namespace: cmp.Or(config.overrides.Context.Namespace, metav1.NamespaceDefault)}
+		r := &renderer{
+			schemas: map[string]*manifest.Schema{}, namespace: cmp.Or(config.overrides.Context.Namespace, metav1.NamespaceDefault),
+		}
 		if r.scheme, err = apischeme.New(); err != nil {
 			return err
 		}

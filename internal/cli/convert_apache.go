@@ -75,7 +75,8 @@ func (r *renderer) renderApache(ctx context.Context, document manifest.Document)
 	}
 	if len(errs) > 0 {
 		result := rendering{
-			Source: document.Source, Kind: document.GetKind(), Namespace: cmp.Or(document.GetNamespace(), r.namespace), Name: document.GetName(),
+			Source: document.Source, Kind: document.GetKind(), Namespace: cmp.Or(document.GetNamespace(), r.namespace),
+			Name: document.GetName(),
 		}
 		result.addErrors(errs, redact.New(document.Object))
 		return result, nil, nil

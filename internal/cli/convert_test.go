@@ -41,8 +41,10 @@ func TestConvertPrintsAManifestForACommandLine(t *testing.T) {
 	inScratchDirectory(t)
 	absolute, err := filepath.Abs("main.py")
 	g.Expect(err).NotTo(HaveOccurred())
-	code, out, notes := execute(t, "", "-n", "ads", "convert", "--queue", "spark", "--supervise", "--py-files", filepath.Dir(absolute)+"/*.py",
-		"-c", "spark.kubernetes.container.image=spark", "-c", "spark.kubernetes.namespace=other", "./main.py", "-f", "x", "-n", "y", "--help")
+	code, out, notes := execute(t, "", "-n", "ads", "convert", "--queue", "spark", "--supervise",
+		"--py-files", filepath.Dir(absolute)+"/*.py",
+		"-c", "spark.kubernetes.container.image=spark", "-c", "spark.kubernetes.namespace=other",
+		"./main.py", "-f", "x", "-n", "y", "--help")
 	g.Expect(code).To(Equal(ExitOK), notes)
 	g.Expect(notes).To(And(ContainSubstring("warning:  --supervise: is ignored"), ContainSubstring("each, for 2 pods")))
 	documents, err := manifest.Read("out", strings.NewReader(out))
@@ -50,7 +52,8 @@ func TestConvertPrintsAManifestForACommandLine(t *testing.T) {
 	g.Expect(documents).To(HaveExactElements(
 		And(HaveField("GetName()", "main-files"), HaveField("GetNamespace()", "ads")),
 		And(HaveField("GetName()", "main"), HaveField("GetNamespace()", "ads"),
-			HaveField("Object", HaveKeyWithValue("spec", HaveKeyWithValue("arguments", HaveExactElements("-f", "x", "-n", "y", "--help")))))))
+			HaveField("Object",
+				HaveKeyWithValue("spec", HaveKeyWithValue("arguments", HaveExactElements("-f", "x", "-n", "y", "--help")))))))
 
 	code, _, notes = execute(t, out, "render", "--strict", "-q", "-f", "-")
 	g.Expect(code).To(Equal(ExitOK), notes)
@@ -58,7 +61,8 @@ func TestConvertPrintsAManifestForACommandLine(t *testing.T) {
 
 func TestAnApacheApplicationRendersAsItsConversionDoes(t *testing.T) {
 	g := NewWithT(t)
-	code, converted, notes := execute(t, "{apiVersion: v1, kind: Namespace, metadata: {name: kept}}\n---"+apacheManifest, "convert", "-f", "-")
+	code, converted, notes := execute(t, "{apiVersion: v1, kind: Namespace, metadata: {name: kept}}\n---"+apacheManifest,
+		"convert", "-f", "-")
 	g.Expect(code).To(Equal(ExitOK), notes)
 	g.Expect(manifest.Read("out", strings.NewReader(converted))).To(HaveExactElements(
 		HaveField("GetName()", "kept"), HaveField("GetName()", "extra"), HaveField("GetAPIVersion()", "sparkoperator.k8s.io/v1beta2")))
@@ -117,7 +121,9 @@ func TestSubmitGoesToTheMasterAndNotToTheCurrentContext(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, seen := NewWithT(t), make(chan string, 1)
-			current := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("reached the context's server") }))
+			current := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+				t.Error("reached the context's server")
+			}))
 			defer current.Close()
 			master := c.start(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 				select {
@@ -128,13 +134,16 @@ func TestSubmitGoesToTheMasterAndNotToTheCurrentContext(t *testing.T) {
 			}))
 			defer master.Close()
 			g.Expect(clientcmd.WriteToFile(clientcmdapi.Config{
-				Clusters:       map[string]*clientcmdapi.Cluster{"a": {Server: current.URL, InsecureSkipTLSVerify: true}},
-				AuthInfos:      map[string]*clientcmdapi.AuthInfo{"current": {Token: "current"}, "other": {Token: "other"}},
-				Contexts:       map[string]*clientcmdapi.Context{"a": {Cluster: "a", AuthInfo: "current"}, "b": {Cluster: "a", AuthInfo: "other"}},
+				Clusters:  map[string]*clientcmdapi.Cluster{"a": {Server: current.URL, InsecureSkipTLSVerify: true}},
+				AuthInfos: map[string]*clientcmdapi.AuthInfo{"current": {Token: "current"}, "other": {Token: "other"}},
+				Contexts: map[string]*clientcmdapi.Context{
+					"a": {Cluster: "a", AuthInfo: "current"}, "b": {Cluster: "a", AuthInfo: "other"},
+				},
 				CurrentContext: "a",
 			}, "kubeconfig")).To(Succeed())
 
-			code, _, _ := execute(t, "", strings.Fields("submit --kubeconfig kubeconfig --master k8s://"+master.URL+" "+c.options+" main.py")...)
+			code, _, _ := execute(t, "",
+				strings.Fields("submit --kubeconfig kubeconfig --master k8s://"+master.URL+" "+c.options+" main.py")...)
 			g.Expect(code).To(Equal(ExitTrouble))
 			g.Expect(seen).To(Receive(Equal(c.authorization)))
 		})

@@ -29,7 +29,8 @@ each time. Local files of up to 1 MiB in all travel with the job, and are remove
 after the main file goes to the program.
 
 Only the driver's log goes to standard output. Ctrl-C stops following, and leaves the job running.`,
-		Example:               "  kubectl stoker submit --queue spark --conf spark.kubernetes.container.image=spark:4.1.2 etl.py 2026-01-31",
+		Example: "  kubectl stoker submit --queue spark " +
+			"--conf spark.kubernetes.container.image=spark:4.1.2 etl.py 2026-01-31",
 		DisableFlagsInUseLine: true,
 	}
 	options := sparksubmit.BindFlags(cmd.Flags())

@@ -53,7 +53,9 @@ func TestCohortSaysWhetherBurstsAreReclaimable(t *testing.T) {
 		{"a lender never reclaims", func(_, other *spec) { other.Preemption = nil }, false, "reclaimWithinCohort to Any."},
 		{"but lends nothing", func(_, other *spec) { other.Preemption, cpu(other).LendingLimit = nil, &resource.Quantity{} }, true, plain},
 		{"but has nothing", func(_, other *spec) { other.Preemption, cpu(other).NominalQuota = nil, resource.Quantity{} }, true, plain},
-		{"but has another flavor", func(_, other *spec) { other.Preemption, other.ResourceGroups[0].Flavors[0].Name = nil, "z" }, true, plain},
+		{"but has another flavor", func(_, other *spec) {
+			other.Preemption, other.ResourceGroups[0].Flavors[0].Name = nil, "z"
+		}, true, plain},
 		{"but none is used", func(own, other *spec) { other.Preemption, cpu(own).BorrowingLimit = nil, &resource.Quantity{} }, true, plain},
 		{"a lender reclaims by priority", func(_, other *spec) {
 			other.Preemption.ReclaimWithinCohort = kueueapi.PreemptionPolicyLowerPriority

@@ -106,7 +106,9 @@ func TestLadderIsStillAfterOneRanking(t *testing.T) {
 		fresh := func() *ladder { return newLadder(0, baseOf(0, "cpu=2"), resourceList("cpu=40 memory=100Gi gpu=8")) }
 		bursts := make([]rung, random.IntN(12))
 		for i := range bursts {
-			bursts[i] = rung{pod: types.UID(fmt.Sprint(i)), size: resourceList(sizes[random.IntN(len(sizes))]), priority: -1000 * random.Int32N(20)}
+			bursts[i] = rung{
+				pod: types.UID(fmt.Sprint(i)), size: resourceList(sizes[random.IntN(len(sizes))]), priority: -1000 * random.Int32N(20),
+			}
 		}
 		for _, m := range fresh().arrange(bursts) {
 			bursts[slices.IndexFunc(bursts, func(r rung) bool { return r.pod == m.pod })].priority = m.to

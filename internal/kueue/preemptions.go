@@ -83,7 +83,8 @@ func (w *Workloads) countPreemptions(ctx context.Context) error {
 func (w *Workloads) preemptedBursts() []*kueueapi.Workload {
 	var preempted []*kueueapi.Workload
 	for _, burst := range w.bursts {
-		if is(burst, kueueapi.WorkloadEvicted) && condition(burst, kueueapi.WorkloadEvicted).Reason == kueueapi.WorkloadEvictedByPreemption {
+		if is(burst, kueueapi.WorkloadEvicted) &&
+			condition(burst, kueueapi.WorkloadEvicted).Reason == kueueapi.WorkloadEvictedByPreemption {
 			preempted = append(preempted, burst)
 		}
 	}

@@ -31,9 +31,11 @@ func TestGraceOfAnExecutorThatDrains(t *testing.T) {
 		"with less of its own":     {Terminate, func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(2)) }, 2},
 		"with more than the cap":   {Terminate, func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(900)) }, 5},
 		"with a hook":              {Terminate, func(pod *corev1.Pod) { delete(pod.Annotations, stoker.DrainsAnnotation) }, podsOwn},
-		"with a sidecar":           {Terminate, func(pod *corev1.Pod) { pod.Spec.Containers = append(pod.Spec.Containers, sidecar) }, podsOwn},
-		"with a native sidecar":    {Terminate, func(pod *corev1.Pod) { pod.Spec.InitContainers = []corev1.Container{native} }, podsOwn},
-		"with an init container":   {Terminate, func(pod *corev1.Pod) { pod.Spec.InitContainers = []corev1.Container{sidecar} }, 5},
+		"with a sidecar": {
+			Terminate, func(pod *corev1.Pod) { pod.Spec.Containers = append(pod.Spec.Containers, sidecar) }, podsOwn,
+		},
+		"with a native sidecar":  {Terminate, func(pod *corev1.Pod) { pod.Spec.InitContainers = []corev1.Container{native} }, podsOwn},
+		"with an init container": {Terminate, func(pod *corev1.Pod) { pod.Spec.InitContainers = []corev1.Container{sidecar} }, 5},
 	} {
 		pod := &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{

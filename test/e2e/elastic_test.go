@@ -65,7 +65,8 @@ var _ = Describe("A job with dynamic allocation", Label("elastic"), func() {
 		By("taking new quota while the second job is held to one executor, and evening out once it is not")
 		t.setCPUQuota(ctx, quotaForTwo)
 		awaitExecutors(bursts)
-		Expect(k8s.Patch(ctx, second, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"executor":{"maxRunning":null}}}`)))).To(Succeed())
+		Expect(k8s.Patch(ctx, second,
+			client.RawPatch(types.MergePatchType, []byte(`{"spec":{"executor":{"maxRunning":null}}}`)))).To(Succeed())
 		Eventually(ctx, t.workingExecutors(second)).Should(HaveLen(2))
 		awaitExecutors(1)
 		even, err := t.workingExecutors(app)(ctx)

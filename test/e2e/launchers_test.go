@@ -85,7 +85,9 @@ var _ = Describe("Jobs written for other launchers", Label("launchers"), func() 
 			"--conf", "spark.kubernetes.namespace="+t.namespace, "--conf", "spark.kubernetes.container.image="+spark41,
 			"--driver-memory", "512m", "--executor-memory", "512m", "--num-executors", "1",
 			"--py-files", "testdata/squares.py", "testdata/report.py", "--day", "two words")
-		submit.Env = []string{"KUBECONFIG=" + kubeconfig, "SPARK_CONF_DIR=" + confDir, "PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")}
+		submit.Env = []string{
+			"KUBECONFIG=" + kubeconfig, "SPARK_CONF_DIR=" + confDir, "PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME"),
+		}
 		run := exec.CommandContext(ctx, plugin, "run", "--kubeconfig", kubeconfig, "--namespace", t.namespace, "-f", "-")
 		run.Stdin = strings.NewReader(fmt.Sprintf(apacheManifest, spark41))
 		var submitLog, runLog string

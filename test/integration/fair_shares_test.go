@@ -49,7 +49,8 @@ func preemptedBursts(env *harness.Env) int {
 	seen := sets.New[types.UID]()
 	for _, change := range env.Journal.Changes() {
 		w, ok := change.Object.(*kueue.Workload)
-		if ok && w.Labels[stoker.GrantLabel] == stoker.GrantBurst && meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadPreempted) {
+		if ok && w.Labels[stoker.GrantLabel] == stoker.GrantBurst &&
+			meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadPreempted) {
 			seen.Insert(w.UID)
 		}
 	}

@@ -104,7 +104,8 @@ var _ = Describe("What Kueue reads and hands over", Label("quota"), func() {
 			Expect(app.Workload().Spec).
 				To(And(HaveField("PriorityClassRef", Equal(c.class)), HaveField("Priority", HaveValue(Equal(c.base)))))
 			justBelowTop := HaveValue(And(BeNumerically("<", c.top), BeNumerically(">", c.top-100_000)))
-			Expect(app.Bursts()).To(HaveExactElements(And(HaveField("Spec.PriorityClassRef", BeNil()), HaveField("Spec.Priority", justBelowTop))))
+			Expect(app.Bursts()).
+				To(HaveExactElements(And(HaveField("Spec.PriorityClassRef", BeNil()), HaveField("Spec.Priority", justBelowTop))))
 		}
 
 		By("Kueue's own change of the value is no drift")

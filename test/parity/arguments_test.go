@@ -60,7 +60,9 @@ func TestArguments(t *testing.T) {
 	for _, version := range sparkVersions {
 		t.Run(version, func(t *testing.T) {
 			cases := maps.Clone(all)
-			maps.DeleteFunc(cases, func(_ string, c argumentCase) bool { return c.Versions != nil && !slices.Contains(c.Versions, version) })
+			maps.DeleteFunc(cases, func(_ string, c argumentCase) bool {
+				return c.Versions != nil && !slices.Contains(c.Versions, version)
+			})
 			readings := sparkReadings(t, version, dir, cases)
 			for name, c := range cases {
 				t.Run(name, func(t *testing.T) {
@@ -213,7 +215,9 @@ func (r reading) request() request {
 		case convert.JarsKey, convert.PyFilesKey, "spark.files", "spark.archives":
 			// The operator adds the main jar later.
 			files := slices.Collect(spark.SplitList(markLocalFiles(value)))
-			if files = slices.DeleteFunc(files, func(f string) bool { return key == convert.JarsKey && f == result.MainFile }); len(files) > 0 {
+			if files = slices.DeleteFunc(files, func(f string) bool {
+				return key == convert.JarsKey && f == result.MainFile
+			}); len(files) > 0 {
 				result.Properties[key] = strings.Join(files, ",")
 			}
 		// The operator sets the first two, and Spark has copied the others to their new keys.

@@ -95,7 +95,8 @@ func TestRestarts(t *testing.T) {
 		"restartPolicy: OnFailure, maxRestartAttempts: 5, maxRestartOnFailure: 2, restartBackoffMillis: 0": `{type: OnFailure,
 			onFailureRetries: 2, onFailureRetryInterval: 1, onSubmissionFailureRetries: 2, onSubmissionFailureRetryInterval: 1}`,
 		"restartPolicy: OnFailure, maxRestartOnSchedulingFailure: 0, maxRestartOnFailure: 9, restartBackoffMillisForFailure: 1500": `{
-			type: OnFailure, onFailureRetries: 3, onFailureRetryInterval: 2, onSubmissionFailureRetries: 0, onSubmissionFailureRetryInterval: 2}`,
+			type: OnFailure, onFailureRetries: 3, onFailureRetryInterval: 2, ` +
+			`onSubmissionFailureRetries: 0, onSubmissionFailureRetryInterval: 2}`,
 		"restartPolicy: OnInfrastructureFailure, restartBackoffMillisForSchedulingFailure: 9223372036854775807": `{type: OnFailure,
 			onSubmissionFailureRetries: 3, onSubmissionFailureRetryInterval: 2147483647}`,
 		"restartPolicy: Always": `{type: OnFailure,
@@ -153,7 +154,8 @@ func TestRefusals(t *testing.T) {
 func FuzzConvert(f *testing.F) {
 	f.Add(testdata(f, "everything.yaml"))
 	for _, seed := range []string{
-		``, `null`, `[]`, `{"spec": 1}`, `{"spec": null, "metadata": {"labels": {"a": 1}}}`, `{"spec": {"jars": ",", "driverArgs": [null]}}`,
+		``, `null`, `[]`, `{"spec": 1}`, `{"spec": null, "metadata": {"labels": {"a": 1}}}`,
+		`{"spec": {"jars": ",", "driverArgs": [null]}}`,
 		`{"spec": {"driverHttpRouteList": [null], "driverSpec": {"podTemplateSpec": {"spec": {"containers": [null]}}}}}`,
 		`{"spec": {"applicationTolerations": {"restartConfig": {"restartPolicy": "Always", "maxRestartAttempts": -1,
 			"restartBackoffMillis": -9223372036854775808}, "ttlAfterStopMillis": 9223372036854775807}}}`,

@@ -101,7 +101,8 @@ func (c *converter) addRoute(path *field.Path, kind string, r *route, service dr
 	if len(r.Spec.Rules) == 0 {
 		// The name has been checked, so Go quotes it as JSON does.
 		r.Spec.Rules = []json.RawMessage{
-			fmt.Appendf(nil, `{"backendRefs": [{"name": %q, "port": %d}]}`, service.ServiceMetadata.Name, service.ServiceSpec.Ports[0].Port),
+			fmt.Appendf(nil, `{"backendRefs": [{"name": %q, "port": %d}]}`, service.ServiceMetadata.Name,
+				service.ServiceSpec.Ports[0].Port),
 		}
 	}
 	c.AddDependent(schema.GroupVersionKind{Group: "gateway.networking.k8s.io", Version: "v1", Kind: kind}, r)

@@ -117,7 +117,8 @@ func (c *converter) checkText() error {
 // takeDestination reads where and how the job is to be submitted.
 func (c *converter) takeDestination() error {
 	if c.take(remoteKey) != "" {
-		return fmt.Errorf("%s: a Spark Connect client submits no job; run the program itself, or unset SPARK_REMOTE", c.options.origin(remoteKey))
+		return fmt.Errorf("%s: a Spark Connect client submits no job; run the program itself, or unset SPARK_REMOTE",
+			c.options.origin(remoteKey))
 	}
 	switch master, from := strings.TrimSpace(c.conf[convert.MasterKey]), c.options.origin(convert.MasterKey); {
 	case master == "", strings.HasPrefix(master, "local"):

@@ -61,7 +61,8 @@ func mounted(s *Submission) files {
 func TestLocalFilesArriveUnchanged(t *testing.T) {
 	g := NewWithT(t)
 	onHost := files{"src/größe, $1.py": "print('日本')\n", "dos.txt": "\ufeffa\r\nb\u0085", "env.zip": "PK\x00\xff", "empty": ""}
-	s, err := run(onHost, "--name", "etl", "--files", "dos.txt,empty,dos.txt,s3a://b/*.csv", "--archives", "env.zip#env", "src/größe, $1.py")
+	s, err := run(onHost, "--name", "etl", "--files", "dos.txt,empty,dos.txt,s3a://b/*.csv",
+		"--archives", "env.zip#env", "src/größe, $1.py")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(mounted(s)).To(Equal(files{
 		"größe, $1.py": onHost["src/größe, $1.py"], "dos.txt": onHost["dos.txt"], "env.zip": "PK\x00\xff", "empty": "",
@@ -126,9 +127,11 @@ func TestRefusals(t *testing.T) {
 
 func TestWhatIsLeftOutIsReported(t *testing.T) {
 	g := NewWithT(t)
-	s := mustRun(t, files{"pod.yaml": "spec: {nodeSelectors: {}}"}, "--master yarn --deploy-mode client --supervise --total-executor-cores 4 "+
-		"--jars none/*.jar -c a=b -c spark.kubernetes.authenticate.submission.oauthToken=hunter2 -c spark.kubernetes.file.upload.path=s3a://b "+
-		"-c spark.kubernetes.executor.podTemplateFile=pod.yaml local:///a.py")
+	s := mustRun(t, files{"pod.yaml": "spec: {nodeSelectors: {}}"},
+		"--master yarn --deploy-mode client --supervise --total-executor-cores 4 "+
+			"--jars none/*.jar -c a=b -c spark.kubernetes.authenticate.submission.oauthToken=hunter2 "+
+			"-c spark.kubernetes.file.upload.path=s3a://b "+
+			"-c spark.kubernetes.executor.podTemplateFile=pod.yaml local:///a.py")
 	var paths []string
 	for _, warning := range s.Warnings {
 		paths = append(paths, warning.Path)

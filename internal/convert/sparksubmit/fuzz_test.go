@@ -35,7 +35,8 @@ func FuzzPropertiesFile(f *testing.F) {
 // FuzzCommandLine checks that a command line is refused, or gives an application that can be stored and that finds its files.
 func FuzzCommandLine(f *testing.F) {
 	for _, seed := range []string{
-		"a.py|x||--y", "--name|Ü.|--queue|q|--py-files|*.py, a.py#b,,|a.py", "--class|.|spark-internal", "--files|file:a.py,file:///,#|c:/a.py",
+		"a.py|x||--y", "--name|Ü.|--queue|q|--py-files|*.py, a.py#b,,|a.py", "--class|.|spark-internal",
+		"--files|file:a.py,file:///,#|c:/a.py",
 		"--properties-file|text|a.py", "-c|spark.kubernetes.driver.podTemplateFile=text|--master|local|a.py", "SPARK_CONF_DIR=.|local:a.py",
 		"-c|=|--num-executors|-1|--|-", "--master|k8s://|a.py", "--archives|text#a,b $%|a.py", "--class|\xff|a.py", "local:///\xff.py",
 	} {

@@ -33,7 +33,8 @@ type propertyOption struct {
 
 func propertyOptions() []propertyOption {
 	return []propertyOption{
-		{name: "master", key: convert.MasterKey, env: "MASTER", usage: "k8s://`URL` of the API server, or local[n] for a job with no executors"},
+		{name: "master", key: convert.MasterKey, env: "MASTER",
+			usage: "k8s://`URL` of the API server, or local[n] for a job with no executors"},
 		{name: "deploy-mode", key: deployModeKey, env: "DEPLOY_MODE", usage: "The driver runs in a pod, whatever the `mode`"},
 		{name: "name", key: nameKey, usage: "The job's `name`; by default that of its class or file"},
 		{name: "queue", key: queueKey, usage: "The `LocalQueue` to wait in"},
@@ -45,11 +46,13 @@ func propertyOptions() []propertyOption {
 		{name: "exclude-packages", key: "spark.jars.excludes", usage: "Comma-separated `group:artifact` to leave out of --packages"},
 		{name: "repositories", key: "spark.jars.repositories", usage: "Comma-separated `URLs` of further Maven repositories"},
 		{name: "driver-cores", key: "spark.driver.cores", usage: "The driver's `number` of cores"},
-		{name: "driver-memory", key: "spark.driver.memory", env: "SPARK_DRIVER_MEMORY", sameAsConf: true, usage: "The driver's heap `size`"},
+		{name: "driver-memory", key: "spark.driver.memory", env: "SPARK_DRIVER_MEMORY", sameAsConf: true,
+			usage: "The driver's heap `size`"},
 		{name: "driver-java-options", key: "spark.driver.extraJavaOptions", sameAsConf: true, usage: "Further JVM `options` of the driver"},
 		{name: "driver-class-path", key: "spark.driver.extraClassPath", sameAsConf: true, usage: "Further class `path` of the driver"},
 		{name: "driver-default-class-path", key: "spark.driver.defaultExtraClassPath", sameAsConf: true},
-		{name: "driver-library-path", key: "spark.driver.extraLibraryPath", sameAsConf: true, usage: "Further library `path` of the driver"},
+		{name: "driver-library-path", key: "spark.driver.extraLibraryPath", sameAsConf: true,
+			usage: "Further library `path` of the driver"},
 		{name: "num-executors", key: convert.InstancesKey, usage: "The `number` of executors; 2 by default"},
 		{name: "executor-cores", key: "spark.executor.cores", env: "SPARK_EXECUTOR_CORES", usage: "Each executor's `number` of cores"},
 		{name: "executor-memory", key: "spark.executor.memory", env: "SPARK_EXECUTOR_MEMORY", usage: "Each executor's heap `size`"},
@@ -81,7 +84,8 @@ func BindFlags(flags *pflag.FlagSet) *Options {
 	flags.StringVar(&o.class, "class", "", "The main `class` of a Java or Scala job")
 	flags.FuncP("conf", "c", "A Spark property, as `key=value`; may be repeated", o.setConf)
 	flags.StringVar(&o.propertiesFile, "properties-file", "", "A `file` of Spark properties, to read in place of spark-defaults.conf")
-	flags.StringArrayVar(&o.extraPropertiesFiles, "extra-properties-file", nil, "A `file` that wins over --properties-file; may be repeated")
+	flags.StringArrayVar(&o.extraPropertiesFiles, "extra-properties-file", nil,
+		"A `file` that wins over --properties-file; may be repeated")
 	flags.BoolVar(&o.loadDefaults, "load-spark-defaults", false, "Read spark-defaults.conf although there is a --properties-file")
 	flags.StringVar(&o.proxyUser, "proxy-user", "", "The `user` that the job acts as towards Hadoop services")
 	for _, option := range propertyOptions() {
