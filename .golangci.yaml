@@ -10,6 +10,7 @@ linters:
     - durationcheck
     - errorlint
     - ginkgolinter
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -17,6 +18,9 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    lll:
+      line-length: 140
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -27,6 +31,10 @@ linters:
         - github.com/onsi/gomega/gstruct
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A marker cannot be wrapped.
+      - linters: [lll]
+        source: '^\s*// \+kubebuilder:'
 formatters:
   enable: [gofmt, goimports]
   settings:
