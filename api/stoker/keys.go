@@ -37,6 +37,8 @@ const (
 	GrantLabel = Prefix + "grant"
 	// GrantBase is the Workload that reserves the driver and the floor of executors.
 	GrantBase = "base"
+	// GrantFloor is the Workload that reserves the floor again after a pause.
+	GrantFloor = "floor"
 	// GrantBurst is the Workload of one pod beyond the floor.
 	GrantBurst = "burst"
 )

@@ -17,7 +17,7 @@ type Progress struct {
 	// ObservedGeneration is the generation of the spec that this status answers.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Conditions are Admitted, Suspended, Ready, Complete, Failed, BurstReclaimable and DeletionRefused.
+	// Conditions are Admitted, FloorAdmitted, Suspended, Ready, Complete, Failed, BurstReclaimable and DeletionRefused.
 	// Ready always explains the present phase.
 	// +optional
 	// +listType=map
@@ -89,7 +89,7 @@ type KueueStatus struct {
 	// ClusterQueue is the queue that admitted the Workload.
 	// +optional
 	ClusterQueue string `json:"clusterQueue,omitempty"`
-	// Requests is the sum of what the Workload's pods request.
+	// Requests is the sum of what the Workload's pods request. It leaves out the floor while that is given back.
 	// +optional
 	Requests corev1.ResourceList `json:"requests,omitempty"`
 	// Flavors are the resource flavors that Kueue assigned.
@@ -115,6 +115,9 @@ type KueueStatus struct {
 	// +optional
 	PodsGatedTwice bool `json:"podsGatedTwice,omitempty"`
 
+	// Floor is present from the first pause of an attempt until its end.
+	// +optional
+	Floor *FloorStatus `json:"floor,omitempty"`
 	// Grants counts the executors or workers by the quota that they run on.
 	// +optional
 	Grants *Grants `json:"grants,omitempty"`
@@ -128,7 +131,7 @@ type KueueStatus struct {
 
 // Grants counts live executors or workers by the quota that they run on.
 type Grants struct {
-	// Floor run on the base Workload.
+	// Floor run on the base Workload, or after a pause on the floor Workload.
 	Floor int32 `json:"floor"`
 	// Burst run on a Workload of their own.
 	Burst int32 `json:"burst"`

@@ -4,7 +4,9 @@ package stoker
 const (
 	// ConditionAdmitted is true while Kueue's quota is held. It is absent for a resource that needs none.
 	ConditionAdmitted = "Admitted"
-	// ConditionSuspended is true once spec.suspend has taken effect and no pod is left.
+	// ConditionFloorAdmitted is the same for the floor Workload. It is present only after a pause has ended.
+	ConditionFloorAdmitted = "FloorAdmitted"
+	// ConditionSuspended is true once spec.suspend has taken effect: no pod is left, or in a pause no executor runs.
 	ConditionSuspended = "Suspended"
 	// ConditionReady is true while Spark runs. Its reason and message explain every other phase.
 	ConditionReady = "Ready"
@@ -18,7 +20,7 @@ const (
 	ConditionDeletionRefused = "DeletionRefused"
 )
 
-// Reasons of the Admitted condition. While a resource waits, Ready repeats them.
+// Reasons of the Admitted and FloorAdmitted conditions. While a resource waits, Ready repeats them.
 const (
 	ReasonAdmitted          = "Admitted"
 	ReasonWaitingForQuota   = "WaitingForQuota"
@@ -64,6 +66,8 @@ const (
 	ReasonRestarting          = "Restarting"
 	ReasonSuspending          = "Suspending"
 	ReasonSuspended           = "Suspended"
+	ReasonPausing             = "Pausing"
+	ReasonPaused              = "Paused"
 	ReasonResumed             = "Resumed"
 	ReasonSucceeded           = "Succeeded"
 	ReasonInvalidSpec         = "InvalidSpec"
@@ -87,12 +91,14 @@ const (
 	EventEvicted                = "KueueEvicted"
 	EventAdmissionRequestFailed = "KueueAdmissionRequestFailed"
 	EventStatusUpdateFailed     = "StatusUpdateFailed"
-	// EventWorkloadLost reports that someone else deleted or finished the base Workload under running pods.
+	// EventWorkloadLost reports that someone else deleted or finished the base or floor Workload under running pods.
 	EventWorkloadLost = "KueueWorkloadLost"
 	// EventBurstLost reports that burst quota was handed back, or could not be used.
 	EventBurstLost = "KueueBurstLost"
 	// EventScaledDown reports that executors beyond spec.executor.maxRunning are being stopped.
 	EventScaledDown = "ScaledDown"
+	// EventCannotPause reports a running driver that is stopped although spec.suspendPolicy is KeepDriver.
+	EventCannotPause = "CannotPause"
 	// EventGrantRefused reports that the patch that releases a pod for scheduling was refused.
 	EventGrantRefused = "GrantRefused"
 	// EventResizeRefused reports that an executor runs without its memoryLimit, because the API server refused to resize it.

@@ -73,6 +73,9 @@ type SparkConnectSpec struct {
 	DynamicAllocation *v1beta2.DynamicAllocation `json:"dynamicAllocation,omitempty"`
 	// Suspend stops the server and its executors, and frees their quota. Clearing it starts a new server.
 	Suspend *bool `json:"suspend,omitempty"`
+	// SuspendPolicy says what suspend stops: StopAll (the default), or KeepDriver, which pauses a queued server.
+	// Its executors and their quota go, and it goes on where it was when suspend is cleared. An edit restarts nothing.
+	SuspendPolicy stoker.SuspendPolicy `json:"suspendPolicy,omitempty"`
 }
 
 // PodSpec is what the server and the executors have in common.

@@ -118,6 +118,9 @@ type SparkApplicationSpec struct {
 	TimeToLiveSeconds *int64 `json:"timeToLiveSeconds,omitempty"`
 	// Suspend stops the job's pods and frees its quota. Clearing it runs the job again from the start.
 	Suspend *bool `json:"suspend,omitempty"`
+	// SuspendPolicy says what suspend stops: StopAll (the default), or KeepDriver, which pauses a queued job.
+	// Its executors and their quota go, and it goes on where it was when suspend is cleared. An edit restarts nothing.
+	SuspendPolicy stoker.SuspendPolicy `json:"suspendPolicy,omitempty"`
 	// StartDeadlineSeconds fails an attempt whose driver is not running this long after it was created. Time in the queue does not count.
 	// +kubebuilder:validation:Minimum=1
 	StartDeadlineSeconds *int64 `json:"startDeadlineSeconds,omitempty"`

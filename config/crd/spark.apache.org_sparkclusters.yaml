@@ -222,9 +222,9 @@ spec:
             description: Status is what Stoker has seen of the cluster.
             properties:
               conditions:
-                description: Conditions are Admitted, Suspended, Ready, Complete,
-                  Failed, BurstReclaimable and DeletionRefused. Ready always explains
-                  the present phase.
+                description: Conditions are Admitted, FloorAdmitted, Suspended, Ready,
+                  Complete, Failed, BurstReclaimable and DeletionRefused. Ready always
+                  explains the present phase.
                 items:
                   properties:
                     lastTransitionTime:
@@ -378,6 +378,49 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                  floor:
+                    description: Floor is present from the first pause of an attempt
+                      until its end.
+                    properties:
+                      admittedTime:
+                        description: AdmittedTime is when the floor Workload was admitted.
+                        format: date-time
+                        type: string
+                      number:
+                        description: Number counts the floor Workloads of this attempt.
+                          Their names derive from it.
+                        format: int32
+                        type: integer
+                      queuedTime:
+                        description: QueuedTime is when the floor Workload entered
+                          the queue.
+                        format: date-time
+                        type: string
+                      requests:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: Requests is the sum of what the floor Workload's
+                          pods request.
+                        type: object
+                      state:
+                        description: State is Releasing, Released, Pending, Admitted
+                          or Evicted.
+                        type: string
+                      workload:
+                        description: Workload is the floor Workload's name. It is
+                          saved before that is created.
+                        type: string
+                      workloadUID:
+                        description: WorkloadUID is present once the floor Workload
+                          has been created.
+                        type: string
+                    required:
+                    - state
+                    type: object
                   grants:
                     description: Grants counts the executors or workers by the quota
                       that they run on.
@@ -387,7 +430,8 @@ spec:
                         format: int32
                         type: integer
                       floor:
-                        description: Floor run on the base Workload.
+                        description: Floor run on the base Workload, or after a pause
+                          on the floor Workload.
                         format: int32
                         type: integer
                       waiting:
@@ -425,6 +469,7 @@ spec:
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
                     description: Requests is the sum of what the Workload's pods request.
+                      It leaves out the floor while that is given back.
                     type: object
                   rewordings:
                     description: Rewordings counts the changes to Kueue's explanation

@@ -5784,6 +5784,15 @@ spec:
                     description: Suspend stops the job's pods and frees its quota.
                       Clearing it runs the job again from the start.
                     type: boolean
+                  suspendPolicy:
+                    description: 'SuspendPolicy says what suspend stops: StopAll (the
+                      default), or KeepDriver, which pauses a queued job. Its executors
+                      and their quota go, and it goes on where it was when suspend
+                      is cleared. An edit restarts nothing.'
+                    enum:
+                    - StopAll
+                    - KeepDriver
+                    type: string
                   timeToLiveSeconds:
                     description: TimeToLiveSeconds is how long the application is
                       kept after it has completed or failed.

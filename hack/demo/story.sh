@@ -3,6 +3,7 @@
 
 manifests=$(cd "$(dirname "${BASH_SOURCE[0]}")/manifests" && pwd)
 namespace=stoker-demo
+elastic_pods=(get pods -l sparkoperator.k8s.io/app-name=primes -L stoker-operator.github.io/grant)
 
 demo_kubectl() { (cd "$manifests" && kubectl --namespace "$namespace" "$@"); }
 
@@ -103,21 +104,32 @@ scene_results() {
 }
 
 scene_elastic() {
-  local pods=(get pods -l sparkoperator.k8s.io/app-name=primes -L stoker-operator.github.io/grant)
-
   narrate "A job with dynamic allocation reserves one executor, then grows into the idle quota and no further."
   show apply -f primes.yaml
   await_status primes kueue.grants.burst 3
   await 120 "the burst executors to start" bursts_run 3
-  show "${pods[@]}"
+  show "${elastic_pods[@]}"
 
   narrate "The first job is run again. Kueue takes back the burst executors, and the driver lives on."
   show annotate sparkapp first stoker-operator.github.io/rerun=1
   await_status first phase RUNNING
-  show "${pods[@]}"
+  show "${elastic_pods[@]}"
   show get sparkapp
+}
 
-  narrate "Both finish, and no quota is held."
+scene_pause() {
+  narrate "Paused, the elastic job gives back all quota but its driver's. New executors stay gated."
+  show patch sparkapp primes --type merge -p '{"spec":{"suspend":true,"suspendPolicy":"KeepDriver"}}'
+  await_status primes phase PAUSED
+  await 60 "the event" has_event primes SuspendHeld
+  show_events primes SuspendHeld
+  show get sparkapp primes
+  show "${elastic_pods[@]}"
+
+  narrate "Resumed, it goes on in the same driver. Both jobs finish, and no quota is held."
+  show patch sparkapp primes --type merge -p '{"spec":{"suspend":false}}'
+  await_status primes kueue.floor.state Admitted
+  show "${elastic_pods[@]}"
   await_status first phase COMPLETED
   await_status primes phase COMPLETED
   show_result primes 'There are'

@@ -24,44 +24,6 @@ type change struct {
 	done func(resource) bool
 }
 
-func newSuspend(config *kubeconfig) *cobra.Command {
-	stopped := func(r resource) bool { return r.held() || r.kind.isApplication() && r.finished() }
-	return change{planSuspend, stopped}.bind(config, &cobra.Command{
-		Use:   "suspend (NAME... | -l SELECTOR | --all)",
-		Short: "Stop the pods and free the quota, or pause a schedule",
-		Long: `Stop the pods and free the quota, or pause a schedule.
-
-A job loses its progress, and runs from the start when it is resumed. A schedule's runs go on.`,
-		Example: "  kubectl stoker suspend pi connect/notebooks --wait\n  kubectl stoker suspend --kind schedule -l team=ads",
-	})
-}
-
-func planSuspend(r resource) (patch, outcome string, err error) {
-	switch {
-	case r.kind.isApplication() && r.finished() && r.current():
-		return "", "has finished, so there is nothing to suspend", nil
-	case r.suspend:
-		return "", "is already suspended", nil
-	default:
-		return `{"spec":{"suspend":true}}`, "suspended", nil
-	}
-}
-
-func newResume(config *kubeconfig) *cobra.Command {
-	return change{planResume, func(r resource) bool { return !r.held() && r.Phase != stoker.PhaseSuspending }}.bind(config, &cobra.Command{
-		Use:     "resume (NAME... | -l SELECTOR | --all)",
-		Short:   "Put what was suspended back in its queue, or on its schedule",
-		Example: "  kubectl stoker resume pi\n  kubectl stoker resume -l team=ads",
-	})
-}
-
-func planResume(r resource) (patch, outcome string, err error) {
-	if !r.suspend {
-		return "", "is not suspended", nil
-	}
-	return `{"spec":{"suspend":false}}`, "resumed", nil
-}
-
 func newRerun(config *kubeconfig) *cobra.Command {
 	return change{planRerun, func(resource) bool { return true }}.bind(config, &cobra.Command{
 		Use:   "rerun (NAME... | -l SELECTOR | --all)",

@@ -209,7 +209,7 @@ func groupBursts(entries []entry) []entry {
 func entryOf(workload *kueueapi.Workload) entry {
 	e := entry{
 		Namespace: workload.Namespace, Name: ownerName(workload), Workload: workload.Name,
-		Priority: ptr.Deref(workload.Spec.Priority, 0), Requests: kueue.Requests(workload), Since: workload.CreationTimestamp,
+		Priority: ptr.Deref(workload.Spec.Priority, 0), Requests: kueue.Held(workload), Since: workload.CreationTimestamp,
 	}
 	if workload.Labels[stoker.GrantLabel] == stoker.GrantBurst {
 		e.Bursts, e.Workload = 1, ""

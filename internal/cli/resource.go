@@ -14,6 +14,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/kueue"
 )
 
 // Phases that the plugin shows for a resource whose status has none.
@@ -29,6 +30,7 @@ type resource struct {
 	target
 	stoker.Progress
 	suspend       bool
+	suspendPolicy stoker.SuspendPolicy
 	observedRerun string
 }
 
@@ -38,9 +40,10 @@ func resourceOf(k kind, object client.Object) resource {
 	switch o := object.(type) {
 	case *v1beta2.SparkApplication:
 		r.Progress, suspend, r.observedRerun = o.Status.Progress, o.Spec.Suspend, o.Status.ObservedRerun
-		r.Phase = cmp.Or(r.Phase, string(o.Status.AppState.State))
+		r.Phase, r.suspendPolicy = cmp.Or(r.Phase, string(o.Status.AppState.State)), o.Spec.SuspendPolicy
 	case *v1alpha1.SparkConnect:
 		r.Progress, suspend, r.observedRerun = o.Status.Progress, o.Spec.Suspend, o.Status.ObservedRerun
+		r.suspendPolicy = o.Spec.SuspendPolicy
 	case *apachev1.SparkCluster:
 		r.Progress, suspend, r.observedRerun = o.Status.Progress, o.Spec.Suspend, o.Status.ObservedRerun
 	case *v1beta2.ScheduledSparkApplication:
@@ -68,6 +71,9 @@ func (r resource) ready() metav1.Condition {
 func (r resource) held() bool {
 	return meta.IsStatusConditionTrue(r.Conditions, stoker.ConditionSuspended)
 }
+
+// queued reports whether the resource asks for quota, or has done so.
+func (r resource) queued() bool { return kueue.QueueName(r) != "" || r.Kueue != nil }
 
 func (r resource) succeeded() bool { return r.Phase == string(v1beta2.StateCompleted) }
 func (r resource) finished() bool  { return r.succeeded() || r.Phase == stoker.PhaseFailed }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	jobconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
 	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1beta2"
@@ -32,7 +31,7 @@ This sets spec.executor.maxRunning. A job cannot grow beyond the instances or ma
 			case cmd.Flags().Changed("executors") == s.noLimit:
 				return usageError(cmd, errors.New("give one of: --executors N, or --no-limit"))
 			case !s.noLimit && s.executors < 1:
-				return usageError(cmd, errors.New("--executors must be at least 1; to run none, use 'kubectl stoker suspend'"))
+				return usageError(cmd, errors.New("--executors must be at least 1; to run none, use suspend --keep-driver"))
 			default:
 				return nil
 			}
@@ -52,7 +51,7 @@ func (s *scale) plan(r resource) (patch, outcome string, err error) {
 		return `{"spec":{"executor":{"maxRunning":null}}}`, "has no limit on running executors", nil
 	case r.kind.isApplication() && r.finished() && r.current():
 		return "", "has finished, so there is nothing to scale", nil
-	case r.GetLabels()[jobconstants.QueueLabel] == "" && r.Kueue == nil:
+	case !r.queued():
 		return "", "", fmt.Errorf("%s is in no queue, so its executors cannot be held back; an edit of its spec restarts it", r.target)
 	}
 	outcome = fmt.Sprintf("is limited to %d running executors", s.executors)

@@ -71,7 +71,7 @@ type podView struct {
 	Name  string `json:"name"`
 	Role  string `json:"role"`
 	State string `json:"state"`
-	// Grant is base or burst, for a pod that runs on quota.
+	// Grant is base, floor or burst, for a pod that runs on quota.
 	Grant   string      `json:"grant,omitempty"`
 	Node    string      `json:"node,omitempty"`
 	Created metav1.Time `json:"created"`
@@ -206,7 +206,8 @@ func podState(pod *corev1.Pod) string {
 }
 
 func (s *statusReport) addQueuePosition(ctx context.Context, c *cluster) {
-	if s.Queue == nil || s.Queue.State != stoker.WorkloadPending {
+	workload, since := s.Queue.Waiting()
+	if since == nil {
 		return
 	}
 	found, err := c.surveyQueues(ctx, s.Queue.LocalQueue, false)
@@ -216,7 +217,7 @@ func (s *statusReport) addQueuePosition(ctx context.Context, c *cluster) {
 	}
 	for _, queue := range found.report(c.namespace).Queues {
 		line := slices.DeleteFunc(queue.Waiting, func(e entry) bool { return e.Position == 0 })
-		if i := slices.IndexFunc(line, func(e entry) bool { return e.Namespace == s.Namespace && e.Workload == s.Queue.Workload }); i >= 0 {
+		if i := slices.IndexFunc(line, func(e entry) bool { return e.Namespace == s.Namespace && e.Workload == workload }); i >= 0 {
 			s.Place = &place{Position: line[i].Position, Of: len(line), InNamespace: found.onlyNamespace != ""}
 		}
 	}

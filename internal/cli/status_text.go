@@ -104,7 +104,12 @@ func (s *statusReport) facts(now time.Time) [][]string {
 		add("Queue", queue.LocalQueue, labelled("ClusterQueue ", queue.ClusterQueue),
 			labelled("flavor ", strings.Join(queue.Flavors, " and ")))
 		add("Requests", amounts(queue.Requests))
-		add("Quota", quotaState(queue, now), s.Place.String())
+		if floor := queue.Floor; floor == nil {
+			add("Quota", quotaState(queue, now), s.Place.String())
+		} else {
+			add("Quota", quotaState(queue, now))
+			add("Floor", floorState(floor, now), s.Place.String())
+		}
 		if queue.Evictions > 0 {
 			add("Evicted", count(int(queue.Evictions), "time"), "last reason "+queue.LastEvictionReason)
 		}
@@ -153,6 +158,21 @@ func quotaState(queue *stoker.KueueStatus, now time.Time) string {
 		return "released"
 	default:
 		return strings.ToLower(string(queue.State))
+	}
+}
+
+func floorState(floor *stoker.FloorStatus, now time.Time) string {
+	switch {
+	case floor.State == stoker.FloorReleasing:
+		return "being given back for a pause"
+	case floor.State == stoker.FloorReleased:
+		return "given back for a pause"
+	case floor.State == stoker.FloorPending && floor.QueuedTime != nil:
+		return fmt.Sprintf("%s awaited for %s", amounts(floor.Requests), age(floor.QueuedTime.Time, now))
+	case floor.State == stoker.FloorAdmitted && floor.AdmittedTime != nil:
+		return "held again for " + age(floor.AdmittedTime.Time, now)
+	default:
+		return strings.ToLower(string(floor.State))
 	}
 }
 

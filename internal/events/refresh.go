@@ -36,7 +36,9 @@ func lastingStep(progress *stoker.Progress) (stoker.Step, bool) {
 	switch {
 	case meta.IsStatusConditionTrue(progress.Conditions, stoker.ConditionSuspended):
 		reason = stoker.EventSuspendHeld
-	case progress.Kueue != nil && progress.Kueue.State == stoker.WorkloadPending && progress.Phase != stoker.PhaseSuspending:
+	case progress.Kueue != nil && progress.Kueue.State == stoker.WorkloadPending && progress.Phase != stoker.PhaseSuspending,
+		progress.Phase == stoker.PhaseResuming && progress.Kueue.FloorState() == stoker.FloorPending &&
+			progress.Kueue.Floor.WorkloadUID != "":
 		reason = stoker.EventAdmissionPending
 	default:
 		return stoker.Step{}, false

@@ -16,8 +16,8 @@ const stalledAfter = 10 * time.Minute
 
 // ordinaryWaits are the reasons of a false Ready condition that may last, and that a Warning would not help with.
 var ordinaryWaits = []string{
-	stoker.ReasonWaitingForQuota, stoker.ReasonWaitingForChecks, stoker.ReasonRequeueBackoff,
-	stoker.ReasonRetryBackoff, stoker.ReasonSuspended,
+	stoker.ReasonWaitingForQuota, stoker.ReasonWaitingForChecks, stoker.ReasonRequeueBackoff, stoker.ReasonRetryBackoff,
+	stoker.ReasonSuspended, stoker.ReasonPaused,
 }
 
 // WarnIfStalled gives a Warning for whatever has held a resource up for long, unless its last step was one for that reason.

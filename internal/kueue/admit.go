@@ -56,7 +56,13 @@ func (w *Workloads) Admit(ctx context.Context, request Request) (bool, error) {
 		return false, w.update(ctx, wanted)
 	case runnable(w.base):
 		// An earlier reconcile may have deleted it and lost its status write. If so, the watch is about to tell.
-		if live, err := w.liveBase(ctx); live == nil || !runnable(live) {
+		live, err := w.liveBase(ctx)
+		if live == nil || !runnable(live) {
+			return false, err
+		}
+		if hasReclaimed(live) {
+			// The last attempt was paused, so this Workload has no floor to give the next.
+			_, err := w.deleteBase(ctx)
 			return false, err
 		}
 		return w.confirmSize(ctx, samples, hash)
@@ -104,7 +110,7 @@ func (w *Workloads) create(ctx context.Context, workload *kueueapi.Workload) err
 		w.base, w.uncached = workload, true
 		events.Log(ctx, "Created a Workload", workload)
 		w.recordPending(workload, Enqueued)
-		w.foundPending(stoker.ReasonWaitingForQuota, "")
+		w.foundPending(workload, stoker.ReasonWaitingForQuota, "")
 		return nil
 	case apierrors.IsAlreadyExists(err):
 		// Either the informer is about to deliver it, or its predecessor is about to go. Both trigger a reconcile.
@@ -115,9 +121,13 @@ func (w *Workloads) create(ctx context.Context, workload *kueueapi.Workload) err
 		w.probeAgain(stoker.ReasonKueueNotInstalled)
 		return w.block(ctx, notInstalled(workloadKind.Kind))
 	case apierror.Refused(err):
-		w.found(NotInQueue, stoker.ReasonWorkloadRefused, fmt.Sprintf("The API server refused Workload %s: %v", workload.Name, err))
+		w.found(NotInQueue, stoker.ReasonWorkloadRefused, refusedMessage(workload, err))
 	}
 	return w.failed("creating", workload.Name, err)
+}
+
+func refusedMessage(workload *kueueapi.Workload, err error) string {
+	return fmt.Sprintf("The API server refused Workload %s: %v", workload.Name, err)
 }
 
 // update changes a waiting Workload in place, so that it keeps its place in the queue. A reservation

@@ -93,12 +93,7 @@ func buildBurst(ref children.Owner, base *kueueapi.Workload, set string, pod *co
 	workload := newWorkload(ref, burstName(ref, pod), stoker.GrantBurst, base.Annotations)
 	workload.Labels[podUIDLabel] = string(pod.UID)
 	workload.Annotations[podAnnotation] = pod.Name
-	// This spares addSecondOwner a write for each burst.
-	for _, owner := range base.OwnerReferences {
-		if owner.Kind == children.Service.Kind {
-			workload.OwnerReferences = append(workload.OwnerReferences, owner)
-		}
-	}
+	inheritSecondOwner(workload, base)
 	workload.Spec = kueueapi.WorkloadSpec{
 		QueueName: base.Spec.QueueName,
 		PodSets: []kueueapi.PodSet{{

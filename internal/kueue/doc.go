@@ -9,6 +9,8 @@
 //	Grant         lift gates against the base's slots and burst Workloads, and return the pods that have lost theirs
 //	ReportReady   keep PodsReady true to the pods
 //	Revocation    say whether all the pods must stop
+//	ReleaseFloor  give back all quota but the driver's, for a pause
+//	KeepFloor     hold the executors' slots in a Workload of their own, after a pause
 //	Release       give the base's quota back, in one of a few modes
 //	DeleteUnused  delete the Workloads that nothing needs
 //

@@ -28,18 +28,19 @@ func (w *Workloads) explainWait(ctx context.Context) error {
 		w.found(NotInQueue, reason, message)
 		return nil
 	}
-	reason, detail, err := w.whyPending(ctx)
+	reason, detail, err := w.whyPending(ctx, w.base)
 	if err == nil {
 		w.Report.Kueue.Requests = Requests(w.base)
-		w.foundPending(reason, detail)
+		w.foundPending(w.base, reason, detail)
 	}
 	return err
 }
 
-func (w *Workloads) foundPending(reason, detail string) {
-	request := pendingMessage(w.base)
-	w.results = append(w.results,
-		Result{Finding: Pending, Reason: reason, Message: strings.TrimSpace(request + " " + detail), Request: request})
+func (w *Workloads) foundPending(workload *kueueapi.Workload, reason, detail string) {
+	request := pendingMessage(workload)
+	w.results = append(w.results, Result{
+		Finding: Pending, Floor: w.isFloor(workload), Reason: reason, Message: strings.TrimSpace(request + " " + detail), Request: request,
+	})
 }
 
 var amounts = regexp.MustCompile(`[ (]\d[\w.]*`)

@@ -28,7 +28,7 @@ type PodsToStop map[string][]*corev1.Pod
 type grant struct {
 	set     string
 	members []*corev1.Pod
-	// excess are the members beyond maxRunning, and onFloor those that have a slot.
+	// excess are the members that are to have no quota, and onFloor those that have a slot.
 	excess, onFloor sets.Set[types.UID]
 	stop            PodsToStop
 }
@@ -47,6 +47,12 @@ func (w *Workloads) Grant(ctx context.Context, set string, maxRunning *int32) (P
 			g.stop[stoker.EventScaledDown] = append(g.stop[stoker.EventScaledDown], pod)
 		}
 	}
+	if w.slotsOf(set) == nil {
+		// A burst would run in the place of the floor, at a lower priority, or during a pause.
+		for _, pod := range w.Pods.Where(pods.AwaitsQuota) {
+			g.excess.Insert(pod.UID)
+		}
+	}
 	var err error
 	g.onFloor, err = w.grantFloor(ctx, set, g.excess)
 	// Evicted bursts are handed back whatever went wrong, but no new one may stand in for a free slot.
@@ -57,7 +63,7 @@ func (w *Workloads) Grant(ctx context.Context, set string, maxRunning *int32) (P
 		case !pods.Live(pod):
 		case pods.AwaitsQuota(pod):
 			grants.Waiting++
-		case boundTo(pod) == w.base.Name:
+		case w.onFloor(pod):
 			grants.Floor++
 		case boundTo(pod) != "":
 			grants.Burst++
@@ -69,7 +75,7 @@ func (w *Workloads) Grant(ctx context.Context, set string, maxRunning *int32) (P
 
 // WhyGated says why a pod that waits for quota does not take a slot of the base Workload, or "" if it is about to.
 func (w *Workloads) WhyGated(set string, pod *corev1.Pod) string {
-	if !w.running() || !pods.AwaitsQuota(pod) || w.hasBurstQuota(pod) {
+	if !w.running() || w.slotsOf(set) == nil || !pods.AwaitsQuota(pod) || w.hasBurstQuota(pod) {
 		return ""
 	}
 	switch slot, _ := w.slot(set); {
@@ -116,10 +122,11 @@ func (w *Workloads) grantFloor(ctx context.Context, set string, excess sets.Set[
 	if !exists {
 		return taken, nil
 	}
+	holder := w.slotsOf(set)
 	var candidates []*corev1.Pod
 	for _, pod := range w.Pods.WithRole(set) {
 		switch {
-		case boundTo(pod) == w.base.Name && !w.Pods.FreedQuota(pod):
+		case boundTo(pod) == holder.Name && !w.Pods.FreedQuota(pod):
 			taken.Insert(pod.UID)
 		case pods.AwaitsQuota(pod) && !w.hasBurstQuota(pod) && !excess.Has(pod.UID):
 			candidates = append(candidates, pod)
@@ -132,10 +139,10 @@ func (w *Workloads) grantFloor(ctx context.Context, set string, excess sets.Set[
 	if len(candidates) == 0 {
 		return taken, nil
 	}
-	if err := w.addUncachedBindings(ctx, set, taken); err != nil {
+	if err := w.addUncachedBindings(ctx, holder.Labels[stoker.GrantLabel], set, taken); err != nil {
 		return taken, err
 	}
-	place, err := w.placement(ctx, w.base, set)
+	place, err := w.placement(ctx, holder, set)
 	if err != nil {
 		return taken, err
 	}
@@ -160,17 +167,17 @@ func (w *Workloads) grantFloor(ctx context.Context, set string, excess sets.Set[
 }
 
 // addUncachedBindings counts the slots that an earlier reconcile gave away, which the cache may not show yet.
-func (w *Workloads) addUncachedBindings(ctx context.Context, set string, taken sets.Set[types.UID]) error {
+func (w *Workloads) addUncachedBindings(ctx context.Context, grant, set string, taken sets.Set[types.UID]) error {
 	live := &metav1.PartialObjectMetadataList{}
 	live.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PodList"))
 	if err := w.APIReader.List(ctx, live, client.InNamespace(w.Owner.Namespace),
-		client.MatchingLabels{stoker.OwnerUIDLabel: string(w.Owner.UID), stoker.GrantLabel: stoker.GrantBase, constants.PodSetLabel: set},
+		client.MatchingLabels{stoker.OwnerUIDLabel: string(w.Owner.UID), stoker.GrantLabel: grant, constants.PodSetLabel: set},
 		client.MatchingFieldsSelector{Selector: fields.AndSelectors(
 			fields.OneTermNotEqualSelector("status.phase", string(corev1.PodSucceeded)),
 			fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed)),
 		)},
 	); err != nil {
-		return fmt.Errorf("listing the pods on the base Workload: %w", err)
+		return fmt.Errorf("listing the pods on the %s Workload: %w", grant, err)
 	}
 	freed := sets.New[types.UID]()
 	for _, pod := range w.Pods.Where(w.Pods.FreedQuota) {

@@ -24,7 +24,7 @@ const (
 
 func (w *Workloads) claimOf(pod *corev1.Pod) claim {
 	switch {
-	case boundTo(pod) == w.base.Name:
+	case w.onFloor(pod):
 		return runsOnFloor
 	case !pods.AwaitsQuota(pod):
 		return runsOnBurst

@@ -55,9 +55,21 @@ func (w *Workloads) addSecondOwner(ctx context.Context) error {
 	return nil
 }
 
+// inheritSecondOwner spares addSecondOwner a write for a new Workload.
+func inheritSecondOwner(workload, base *kueueapi.Workload) {
+	for _, owner := range base.OwnerReferences {
+		if owner.Kind == children.Service.Kind {
+			workload.OwnerReferences = append(workload.OwnerReferences, owner)
+		}
+	}
+}
+
 // workloads returns all of Stoker's Workloads for the resource, by name.
 func (w *Workloads) workloads() []*kueueapi.Workload {
-	all := slices.Clone(w.spent)
+	all := slices.Concat(w.spent, w.spentFloors)
+	if w.floor != nil {
+		all = append(all, w.floor)
+	}
 	if w.base != nil {
 		all = append(all, w.base)
 	}

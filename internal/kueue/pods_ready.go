@@ -2,12 +2,14 @@ package kueue
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/parallel"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/spark"
@@ -17,16 +19,20 @@ const notReadyMessage = "Too few pods are ready"
 
 // ReportReady keeps the base Workload's PodsReady true to whether the job can make progress, since Kueue evicts the
 // whole job when it stays false. That takes the leader, without which nothing runs, and one pod of each set.
+// After a pause, the executors count for the floor Workload instead.
 func (w *Workloads) ReportReady(ctx context.Context, leaderReady bool) error {
 	if !w.running() {
 		return nil
 	}
 	ready := leaderReady && !slices.ContainsFunc(w.base.Spec.PodSets, func(set kueueapi.PodSet) bool {
-		return stalled(w.Pods.WithRole(string(set.Name)))
+		return w.slotsOf(string(set.Name)) == w.base && stalled(w.Pods.WithRole(string(set.Name)))
 	})
-	var err error
+	var err, floorErr error
+	if w.floor != nil && w.slotsOf(stoker.RoleExecutor) == w.floor {
+		w.floor, floorErr = w.setPodsReady(ctx, w.floor, !stalled(w.Pods.WithRole(stoker.RoleExecutor)))
+	}
 	w.base, err = w.setPodsReady(ctx, w.base, ready)
-	return err
+	return errors.Join(err, floorErr)
 }
 
 // reportBurstsReady keeps the PodsReady of these pods' bursts true to them. Until a pod is first ready it writes nothing,

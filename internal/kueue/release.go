@@ -27,6 +27,9 @@ const (
 // Release is the one way to end the base Workload's claim on quota. It reports whether that is done.
 // The message is for a Workload that is finished.
 func (w *Workloads) Release(ctx context.Context, mode Mode, message string) (bool, error) {
+	if done, err := w.forgetPause(ctx); !done {
+		return false, err
+	}
 	switch mode {
 	case Requeue:
 		return w.requeue(ctx)
@@ -144,7 +147,7 @@ func (w *Workloads) deleteAll(ctx context.Context) (bool, error) {
 	}
 	if freed, err := w.Pods.AllFreedQuota(ctx); err != nil || !freed {
 		// Nobody lifts an orphan's gates, so quota for its gated pods would lie idle.
-		return false, cmp.Or(err, w.deleteUnusedBursts(ctx), w.withdrawBursts(ctx, w.burstsOfGatedPods()))
+		return false, cmp.Or(err, w.deleteUnusedBursts(ctx), w.deleteUnusedFloors(ctx), w.withdrawBursts(ctx, w.burstsOfGatedPods()))
 	}
 	err := cmp.Or(removeAll(ctx, w, workloads), removeAll(ctx, w, w.foreign))
 	return err == nil, err

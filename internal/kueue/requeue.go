@@ -71,7 +71,8 @@ func (w *Workloads) clearAdmission(workload *kueueapi.Workload, reason string) {
 		// Without this the time limit would start afresh with each admission.
 		workload.Status.AccumulatedPastExecutionTimeSeconds = ptr.To(usedSeconds(workload, w.Report.Now))
 	}
-	workload.Status.Admission = nil
+	// Kueue lets reclaimablePods fall only without a reservation. The next attempt needs the floor that a pause gave back.
+	workload.Status.Admission, workload.Status.ReclaimablePods = nil, nil
 	w.setCondition(workload, kueueapi.WorkloadQuotaReserved, metav1.ConditionFalse, reason, requeuedMessage)
 	w.setCondition(workload, kueueapi.WorkloadAdmitted, metav1.ConditionFalse, "NoReservation", "The workload has no reservation")
 	w.setCondition(workload, kueueapi.WorkloadPodsReady, metav1.ConditionFalse, kueueapi.WorkloadWaitForStart, w.requeueMark())

@@ -28,18 +28,18 @@ func queueActive(queue *kueueapi.LocalQueue) bool {
 	return meta.IsStatusConditionTrue(queue.Status.Conditions, kueueapi.LocalQueueActive)
 }
 
-// whyPending says why the base Workload waits. Kueue does not look at every waiting Workload: under StrictFIFO only at the
+// whyPending says why a base or floor Workload waits. Kueue does not look at every waiting Workload: under StrictFIFO only at the
 // first in the queue, and otherwise only at the first of each equivalenceClass. What it wrote on the others is old, if anything.
-func (w *Workloads) whyPending(ctx context.Context) (reason, detail string, err error) {
-	queue, err := w.readers.localQueue(ctx, w.base)
+func (w *Workloads) whyPending(ctx context.Context, workload *kueueapi.Workload) (reason, detail string, err error) {
+	queue, err := w.readers.localQueue(ctx, workload)
 	if err != nil {
 		return "", "", err
 	}
-	reason, detail = explainPending(w.base, queue != nil)
-	if reserved(w.base) || queue == nil || !queueActive(queue) {
+	reason, detail = explainPending(workload, queue != nil)
+	if reserved(workload) || queue == nil || !queueActive(queue) {
 		return reason, detail, nil
 	}
-	own := currentMessage(w.base)
+	own := currentMessage(workload)
 	if blamesQueue.MatchString(own) {
 		own, reason, detail = "", stoker.ReasonWaitingForQuota, "" // The queue has been created or resumed since.
 	}
@@ -53,7 +53,7 @@ func (w *Workloads) whyPending(ctx context.Context) (reason, detail string, err 
 		return "", "", fmt.Errorf("reading ClusterQueue %s: %w", queue.Spec.ClusterQueue, err)
 	}
 	inOrder := clusterQueue.Spec.QueueingStrategy == kueueapi.StrictFIFO
-	latest := w.readers.verdicts.on(equivalenceClass{queue.Spec.ClusterQueue, equivalenceKey(w.base)}).message
+	latest := w.readers.verdicts.on(equivalenceClass{queue.Spec.ClusterQueue, equivalenceKey(workload)}).message
 	switch {
 	case inOrder && own == "":
 		return reason, fmt.Sprintf("ClusterQueue %s admits in order (StrictFIFO), and Kueue has not reached it yet.",
@@ -61,21 +61,21 @@ func (w *Workloads) whyPending(ctx context.Context) (reason, detail string, err 
 	case !inOrder && latest != "":
 		reason, detail = explainVerdict(latest)
 	case own == "":
-		reason, detail = w.explainSilence()
+		reason, detail = w.explainSilence(workload)
 	}
 	return reason, detail, nil
 }
 
 func (w *Workloads) queuedFor(duration time.Duration) bool {
-	since := w.Report.Kueue.QueuedTime
+	_, since := w.Report.Kueue.Waiting()
 	return since == nil || w.Report.DueOrRequeue(since.Add(duration))
 }
 
 // explainSilence is for a Workload with no verdict on itself or its class. The operator may have known one before it restarted.
-func (w *Workloads) explainSilence() (reason, detail string) {
-	shown := w.Report.Condition(stoker.ConditionAdmitted).Message
+func (w *Workloads) explainSilence(workload *kueueapi.Workload) (reason, detail string) {
+	shown := w.Report.Condition(Result{Floor: w.isFloor(workload)}.Condition()).Message
 	_, quoted, _ := strings.Cut(shown, quotePrefix)
-	if isVerdict(quoted) && strings.HasPrefix(shown, w.Report.Clean(pendingMessage(w.base))) {
+	if isVerdict(quoted) && strings.HasPrefix(shown, w.Report.Clean(pendingMessage(workload))) {
 		return explainVerdict(quoted)
 	}
 	if !w.queuedFor(silenceTime) {

@@ -10,7 +10,7 @@ import (
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 )
 
-// slot is the room that the base Workload has for each pod of a set.
+// slot is the room that the base or floor Workload has for each pod of a set.
 type slot struct {
 	count int32
 	// declared is what the pod set asks for each pod. charged is what Kueue took for all of them, which
@@ -19,12 +19,16 @@ type slot struct {
 }
 
 func (w *Workloads) slot(set string) (slot, bool) {
-	i := slices.IndexFunc(w.base.Spec.PodSets, func(s kueueapi.PodSet) bool { return string(s.Name) == set })
+	holder := w.slotsOf(set)
+	if holder == nil {
+		return slot{}, false
+	}
+	i := slices.IndexFunc(holder.Spec.PodSets, func(s kueueapi.PodSet) bool { return string(s.Name) == set })
 	if i < 0 {
 		return slot{}, false
 	}
-	declared := &w.base.Spec.PodSets[i]
-	found, assigned := slot{count: declared.Count, declared: podRequests(&declared.Template.Spec)}, assignment(w.base, set)
+	declared := &holder.Spec.PodSets[i]
+	found, assigned := slot{count: declared.Count, declared: podRequests(&declared.Template.Spec)}, assignment(holder, set)
 	if assigned != nil {
 		found.count, found.charged = ptr.Deref(assigned.Count, declared.Count), assigned.ResourceUsage
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -56,6 +57,7 @@ func (w *Workloads) recordPending(workload *kueueapi.Workload, finding Finding) 
 		Workload: workload.Name, WorkloadUID: workload.UID, State: stoker.WorkloadPending,
 		LocalQueue: string(workload.Spec.QueueName), Requests: Requests(workload), QueuedTime: &since,
 		Evictions: before.Evictions, LastEvictionReason: before.LastEvictionReason, BurstPreemptions: before.BurstPreemptions,
+		Floor: before.Floor,
 	}
 	w.found(finding, stoker.ReasonWaitingForQuota, pendingMessage(workload))
 }
@@ -66,22 +68,33 @@ func pendingMessage(workload *kueueapi.Workload) string {
 }
 
 func (w *Workloads) recordAdmitted(workload *kueueapi.Workload) {
-	status, admission := w.Report.Kueue, workload.Status.Admission
-	at := condition(workload, kueueapi.WorkloadAdmitted).LastTransitionTime
-	flavors := sets.New[string]()
-	for i := range admission.PodSetAssignments {
-		flavors.Insert(flavorNames(&admission.PodSetAssignments[i])...)
+	status := w.Report.Kueue
+	status.State, status.AdmittedTime = stoker.WorkloadAdmitted, new(condition(workload, kueueapi.WorkloadAdmitted).LastTransitionTime)
+	status.ClusterQueue, status.Flavors = string(workload.Status.Admission.ClusterQueue), flavorsOf(workload)
+	status.Requests = Requests(workload)
+	if state := status.FloorState(); state != "" {
+		w.setFloorState(state) // Kueue took an eviction back from an attempt that was paused.
 	}
-	status.State, status.AdmittedTime = stoker.WorkloadAdmitted, &at
-	status.ClusterQueue, status.Flavors, status.Requests = string(admission.ClusterQueue), sets.List(flavors), Requests(workload)
+	w.found(Admitted, stoker.ReasonAdmitted, admittedMessage(workload, status.QueuedTime))
+}
 
-	waited := max(0, at.Sub(ptr.Deref(status.QueuedTime, at).Time)).Round(time.Second)
+func admittedMessage(workload *kueueapi.Workload, queued *metav1.Time) string {
+	at, flavors := condition(workload, kueueapi.WorkloadAdmitted).LastTransitionTime, flavorsOf(workload)
+	waited := max(0, at.Sub(ptr.Deref(queued, at).Time)).Round(time.Second)
 	noun := "flavor"
 	if len(flavors) != 1 {
 		noun += "s"
 	}
-	w.found(Admitted, stoker.ReasonAdmitted, fmt.Sprintf(
-		"Admitted by ClusterQueue %s on %s %s after waiting %s.", status.ClusterQueue, noun, strings.Join(status.Flavors, ", "), waited))
+	return fmt.Sprintf("Admitted by ClusterQueue %s on %s %s after waiting %s.",
+		workload.Status.Admission.ClusterQueue, noun, strings.Join(flavors, ", "), waited)
+}
+
+func flavorsOf(workload *kueueapi.Workload) []string {
+	flavors, assignments := sets.New[string](), workload.Status.Admission.PodSetAssignments
+	for i := range assignments {
+		flavors.Insert(flavorNames(&assignments[i])...)
+	}
+	return sets.List(flavors)
 }
 
 func flavorNames(assignment *kueueapi.PodSetAssignment) []string {

@@ -15,11 +15,11 @@ import (
 	"github.com/stoker-operator/stoker/internal/parallel"
 )
 
-// DeleteUnused deletes the Workloads that nothing needs: bursts whose pod has stopped, bases of earlier runs, and
+// DeleteUnused deletes the Workloads that nothing needs: bursts whose pod has stopped, earlier bases and floors, and
 // those of Kueue's own integration that somebody has deleted. It gives those in use a second owner.
 func (w *Workloads) DeleteUnused(ctx context.Context) error {
 	ctx = events.WithReason(ctx, "Unused")
-	return errors.Join(w.removeUnneeded(ctx), w.addSecondOwner(ctx))
+	return errors.Join(w.removeUnneeded(ctx), w.deleteUnusedFloors(ctx), w.addSecondOwner(ctx))
 }
 
 func (w *Workloads) removeUnneeded(ctx context.Context) error {

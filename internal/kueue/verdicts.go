@@ -17,18 +17,18 @@ import (
 	"github.com/stoker-operator/stoker/internal/digest"
 )
 
-// equivalenceIndex finds the base Workloads that wait for quota by their equivalenceKey.
+// equivalenceIndex finds the base and floor Workloads that wait for quota by their equivalenceKey.
 const equivalenceIndex = "stoker.equivalence"
 
 func equivalenceIndexValues(object client.Object) []string {
-	if workload := object.(*kueueapi.Workload); isBaseWorkload(workload) && !reserved(workload) && !over(workload) {
+	if workload := object.(*kueueapi.Workload); !isBurst(workload) && !reserved(workload) && !over(workload) {
 		return []string{equivalenceKey(workload)}
 	}
 	return nil
 }
 
-func isBaseWorkload(workload *kueueapi.Workload) bool {
-	return workload.Labels[stoker.GrantLabel] == stoker.GrantBase
+func isBurst(workload *kueueapi.Workload) bool {
+	return workload.Labels[stoker.GrantLabel] == stoker.GrantBurst
 }
 
 // equivalenceKey is the same for Workloads that a ClusterQueue treats alike. It has nothing that Kueue's own hash lacks,
@@ -119,7 +119,7 @@ func (v *verdicts) note(class equivalenceClass, workload *kueueapi.Workload) (ne
 
 // noteVerdict records what Kueue has just written on a Workload, and returns the Workloads whose owners must be told.
 func (v *Readers) noteVerdict(ctx context.Context, workload *kueueapi.Workload) ([]kueueapi.Workload, error) {
-	if !isBaseWorkload(workload) || over(workload) {
+	if isBurst(workload) || over(workload) {
 		return nil, nil
 	}
 	queue, err := v.localQueue(ctx, workload)

@@ -41,6 +41,9 @@ type Workloads struct {
 	// uncached means that base came from a live read. The cache may yet show older versions of it, so
 	// only what the informer delivers is put into status.
 	uncached bool
+	// floor is the floor Workload that saved status names, and spentFloors are any others.
+	floor       *kueueapi.Workload
+	spentFloors []*kueueapi.Workload
 	// bursts are keyed by the UID of their pod.
 	bursts map[types.UID]*kueueapi.Workload
 	// askedForBurst says that this reconcile has created one, which bursts lacks.
@@ -73,12 +76,17 @@ func (k *Client) Open(ctx context.Context, resource Resource, candidates []kueue
 		bursts: map[types.UID]*kueueapi.Workload{}}
 	if status := w.Report.Kueue; status != nil {
 		w.saved = *status
+		w.saved.Floor = status.Floor.DeepCopy()
 	}
 	for i := range candidates {
 		switch workload := &candidates[i]; {
 		case !w.owns(workload):
-		case workload.Labels[stoker.GrantLabel] == stoker.GrantBurst:
+		case isBurst(workload):
 			w.bursts[podUID(workload)] = workload
+		case w.isFloor(workload):
+			w.floor = workload
+		case workload.Labels[stoker.GrantLabel] == stoker.GrantFloor:
+			w.spentFloors = append(w.spentFloors, workload)
 		case w.isBase(workload):
 			w.base = workload
 		default:
@@ -143,10 +151,14 @@ func (w *Workloads) lookUp(ctx context.Context, name string) error {
 		return err
 	}
 	w.base, w.uncached = workload, true
+	return w.restoreLabels(ctx, workload)
+}
+
+// restoreLabels brings a Workload back into the cache if somebody removed the label that the informer selects by.
+func (w *Workloads) restoreLabels(ctx context.Context, workload *kueueapi.Workload) error {
 	if workload.Labels[stoker.OwnerKindLabel] != "" {
 		return nil
 	}
-	// Somebody removed the label that the informer selects by.
 	return w.patch(ctx, workload, func(workload *kueueapi.Workload) {
 		for key, value := range w.Owner.Labels() {
 			metav1.SetMetaDataLabel(&workload.ObjectMeta, key, value)
@@ -212,7 +224,8 @@ func (w *Workloads) quotaRevoked(pod *corev1.Pod) bool {
 		return workload != nil && (revoked(workload) || over(workload))
 	}
 	spent := slices.ContainsFunc(w.spent, func(workload *kueueapi.Workload) bool { return workload.Name == boundTo(pod) && lost(workload) })
-	return lost(w.base) || lost(w.bursts[pod.UID]) || spent || w.Revocation() != nil
+	floor := lost(w.floor) && boundTo(pod) == w.floor.Name
+	return lost(w.base) || lost(w.bursts[pod.UID]) || spent || floor || w.Revocation() != nil
 }
 
 // Revocation says why the pods that run on the base Workload must stop. It is nil if they need not, and

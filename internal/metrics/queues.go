@@ -43,8 +43,8 @@ func newQueues[T client.Object](kind string, progress func(T) *stoker.Progress, 
 		progress: progress, now: now,
 		resources:  gauge("stoker_resources", "Resources in each phase.", "phase"),
 		waiting:    gauge("stoker_waiting_resources", "Resources in the phase QUEUED, by the reason that they wait.", "reason"),
-		oldestWait: gauge("stoker_queue_oldest_wait_seconds", "How long the oldest pending base Workload has waited."),
-		requests: gauge("stoker_queue_requests", "What pending and admitted base Workloads request, in cores, bytes or units.",
+		oldestWait: gauge("stoker_queue_oldest_wait_seconds", "How long the oldest pending base or floor Workload has waited."),
+		requests: gauge("stoker_queue_requests", "What pending and admitted base and floor Workloads request, in cores, bytes or units.",
 			"state", "resource"),
 		executors: gauge("stoker_executors", "Live executors or workers of queued resources, by the quota that they run on.", "grant"),
 		wait: histogram("stoker_queue_wait_seconds", "Time from entering the queue to admission.",
@@ -86,6 +86,10 @@ func (q *queues[T]) Count(beforeObject, afterObject T) {
 	admittedNow := is.WorkloadUID != was.WorkloadUID || !is.AdmittedTime.Equal(was.AdmittedTime)
 	if admittedNow && is.QueuedTime != nil {
 		wait.Observe(secondsBetween(is.QueuedTime.Time, is.AdmittedTime.Time))
+	}
+	if floor := is.Floor; is.FloorState() == stoker.FloorAdmitted && floor.QueuedTime != nil && floor.AdmittedTime != nil &&
+		(was.FloorState() != stoker.FloorAdmitted || was.Floor.WorkloadUID != floor.WorkloadUID) {
+		wait.Observe(secondsBetween(floor.QueuedTime.Time, floor.AdmittedTime.Time))
 	}
 	ready := meta.FindStatusCondition(after.Conditions, stoker.ConditionReady)
 	if is.State == stoker.WorkloadAdmitted && ready != nil && ready.Status == metav1.ConditionTrue &&
@@ -132,13 +136,18 @@ func (q *queues[T]) CollectGauges(objects []T, out chan<- prometheus.Metric) {
 			continue
 		}
 		var waited float64
-		if k.State == stoker.WorkloadPending && k.QueuedTime != nil {
-			waited = secondsBetween(k.QueuedTime.Time, now)
+		if _, since := k.Waiting(); since != nil {
+			waited = secondsBetween(since.Time, now)
 		}
 		oldestWait.raise(waited, namespace, queue)
 		if k.State != stoker.WorkloadEvicted {
 			for name, quantity := range k.Requests {
 				requests.add(quantity.AsApproximateFloat64(), namespace, queue, strings.ToLower(string(k.State)), string(name))
+			}
+		}
+		if k.FloorState() == stoker.FloorPending {
+			for name, quantity := range k.Floor.Requests {
+				requests.add(quantity.AsApproximateFloat64(), namespace, queue, "pending", string(name))
 			}
 		}
 		grants := cmp.Or(k.Grants, &stoker.Grants{})

@@ -117,6 +117,43 @@ func TestQueueGaugesAfterARestart(t *testing.T) {
 	})
 }
 
+func TestAPauseAndTheWaitForItsFloor(t *testing.T) {
+	cpu := func(amount string) corev1.ResourceList {
+		return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(amount)}
+	}
+	paused := func(a *app) {
+		a.Status.Phase, a.Status.Kueue.Requests = stoker.PhasePaused, cpu("1")
+		a.Status.Kueue.Floor = &stoker.FloorStatus{State: stoker.FloorReleased}
+	}
+	resumed := func(a *app) {
+		a.Status.Phase = stoker.PhaseResuming
+		a.Status.Kueue.Floor = &stoker.FloorStatus{State: stoker.FloorPending, Requests: cpu("500m"), QueuedTime: new(at(60))}
+	}
+	w := queueWatcher("K")
+	w.OnAdd(newApp("paused", pending(0), admitted(5), paused), true)
+	w.OnAdd(newApp("resumed", pending(0), admitted(5), paused, resumed), true)
+	expectSeries(t, w, "stoker_resources", map[string]float64{
+		"stoker_resources[K etl PAUSED main]": 1, "stoker_resources[K etl RESUMING main]": 1,
+	})
+	expectSeries(t, w, "stoker_queue_requests", map[string]float64{
+		"stoker_queue_requests[K etl main cpu admitted]": 2, "stoker_queue_requests[K etl main cpu pending]": 0.5,
+	})
+	expectSeries(t, w, "stoker_queue_oldest", map[string]float64{"stoker_queue_oldest_wait_seconds[K etl main]": 40})
+
+	w = queueWatcher("K")
+	play(w, newApp("a"), then(pending(0)), then(admitted(5)), then(ready(6)), then(paused, notReady(50)), then(resumed),
+		then(func(a *app) {
+			a.Status.Kueue.Floor.State, a.Status.Kueue.Floor.AdmittedTime = stoker.FloorAdmitted, new(at(70))
+		}),
+		then(ready(71)))
+	expectSeries(t, w, "stoker_queue_wait", map[string]float64{
+		"stoker_queue_wait_seconds_count[K etl main]": 2, "stoker_queue_wait_seconds_sum[K etl main]": 15,
+	})
+	expectSeries(t, w, "stoker_admission", map[string]float64{
+		"stoker_admission_to_driver_seconds_count[K etl main]": 1, "stoker_admission_to_driver_seconds_sum[K etl main]": 1,
+	})
+}
+
 func TestAMisspeltQueueLeavesNoSeries(t *testing.T) {
 	w := queueWatcher("K")
 	a := newApp("a", pending(0), func(a *app) { a.Status.Reason = stoker.ReasonLocalQueueNotFound })

@@ -152,8 +152,13 @@ func (s *Set) FreedQuota(pod *corev1.Pod) bool {
 // AllFreedQuota reports whether no pod holds quota any more. A yes is confirmed by a live read.
 // Gated pods do not count, so the caller must not lift a gate afterwards.
 func (s *Set) AllFreedQuota(ctx context.Context) (bool, error) {
+	return s.TheseFreedQuota(ctx, func(*corev1.Pod) bool { return true })
+}
+
+// TheseFreedQuota is AllFreedQuota for the pods that match.
+func (s *Set) TheseFreedQuota(ctx context.Context, matches func(*corev1.Pod) bool) (bool, error) {
 	return s.confirmedThat(ctx, func() bool {
-		return !slices.ContainsFunc(s.items, func(pod *corev1.Pod) bool { return !s.FreedQuota(pod) && !AwaitsQuota(pod) })
+		return !slices.ContainsFunc(s.items, func(pod *corev1.Pod) bool { return matches(pod) && !s.FreedQuota(pod) && !AwaitsQuota(pod) })
 	})
 }
 

@@ -20,6 +20,7 @@ const (
 	decommissionScriptKey = k8s + "decommission.script"
 	forceKillKey          = "spark.executor.decommission.forceKillTimeout"
 	migrationPrefix       = "spark.storage.decommission."
+	fallbackPathKey       = migrationPrefix + "fallbackStorage.path"
 
 	// kubeletSignal is what the kubelet sends to every container that it stops, so no script has to.
 	kubeletSignal = "TERM"
@@ -34,6 +35,7 @@ const (
 
 // resolveDraining makes the executors of a queued job drain by default. Call it once their grace period is settled.
 func (r *resolver) resolveDraining() {
+	r.plan.KeepsShuffle = r.conf.hasOwnShuffle()
 	byUser := r.conf.given(decommissionKey)
 	if byUser && !r.conf.boolean(decommissionKey) {
 		return
@@ -70,6 +72,8 @@ func (r *resolver) resolveDraining() {
 	}
 	if r.conf.boolean(migrationPrefix + "enabled") {
 		r.conf.setMigrationDefaults()
+		fallsBack := r.conf.given(fallbackPathKey) && r.conf.boolean(migrationPrefix+"shuffleBlocks.enabled")
+		r.plan.KeepsShuffle = r.plan.KeepsShuffle || fallsBack
 	}
 }
 
@@ -121,7 +125,7 @@ func (c *conf) setMigrationDefaults() {
 	c.setDefault("spark.storage.cachedPeersTtl", "1000")
 	c.setDefault(migrationPrefix+"maxReplicationFailuresPerBlock", "10")
 
-	if key := migrationPrefix + "fallbackStorage.path"; c.given(key) {
+	if key := fallbackPathKey; c.given(key) {
 		if !strings.HasSuffix(c.get(key), "/") {
 			c.invalid(c.origin(key), c.get(key), "must end with a slash")
 		}

@@ -79,6 +79,20 @@ func TestDraining(t *testing.T) {
 	}
 }
 
+func TestWhenShuffleOutputOutlivesEveryExecutor(t *testing.T) {
+	const path = fallbackPathKey + `: "s3a://bucket/drained/"`
+	for conf, want := range map[string]bool{
+		``:                           false,
+		path:                         true,
+		`spark.shuffle.manager: a.B`: true,
+		path + `, ` + decommissionKey + `: "false"`:                      false,
+		path + `, ` + migrationPrefix + `enabled: "false"`:               false,
+		path + `, ` + migrationPrefix + `shuffleBlocks.enabled: "false"`: false,
+	} {
+		equal(t, conf, launchOf(t, application(t, `sparkConf: {`+conf+`}`), Options{}, Run{Queued: true}).KeepsShuffle, want)
+	}
+}
+
 func TestConnectServersDrain(t *testing.T) {
 	launch{Plan: connectPlan(t, ``).Plan}.hasProperties(t, map[string]string{decommissionKey: "true", migrationPrefix + "enabled": "true"})
 }

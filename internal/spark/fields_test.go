@@ -13,7 +13,9 @@ import (
 )
 
 // controllerFields are read by the controller, and change nothing that is rendered.
-var controllerFields = []string{"restartPolicy", "suspend", "timeToLiveSeconds", "startDeadlineSeconds", "activeDeadlineSeconds"}
+var controllerFields = []string{
+	"restartPolicy", "suspend", "suspendPolicy", "timeToLiveSeconds", "startDeadlineSeconds", "activeDeadlineSeconds",
+}
 
 // fieldContexts are the specs in which a field is tried, by the start of its path. Each has the field's block in
 // working order, so that it is the field itself that makes the difference.

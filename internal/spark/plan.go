@@ -30,6 +30,8 @@ type Plan struct {
 	// ExecutorMemoryLimit, if set, is the limit to give each executor's Spark container once Spark has created it with a lower one.
 	ExecutorMemoryLimit *resource.Quantity
 	Allocation
+	// KeepsShuffle says that shuffle output outlives the last executor: in fallback storage, or in a shuffle service.
+	KeepsShuffle bool
 
 	// Properties is the driver's configuration. It may hold secrets, so do not log it.
 	Properties map[string]string

@@ -32,9 +32,13 @@ func Announce(report *events.Report, owner children.Owner) {
 			" Workload %s was deleted, so it holds no quota and no place in the queue; the earlier %s event no longer applies.",
 			status.Workload, stoker.EventAdmissionPending)
 	}
+	announce(report, owner, stoker.ReasonSuspended, message)
+}
+
+func announce(report *events.Report, owner children.Owner, reason, message string) {
 	message += fmt.Sprintf(` To resume, set spec.suspend to false: kubectl patch %s %s -n %s --type merge -p '{"spec":{"suspend":false}}'`,
 		strings.ToLower(owner.Kind.Kind), owner.Name, owner.Namespace)
-	set(report, true, stoker.ReasonSuspended, message)
+	set(report, true, reason, message)
 	report.Normal(stoker.EventSuspendHeld, message)
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
@@ -81,6 +83,8 @@ var _ = It("keeps its promises while everything around it fails", func(ctx conte
 
 	Expect(replicas.kills).To(BeNumerically(">", 1))
 	faults.expectAllStruck()
+	floors := harness.Created[*kueue.Workload](env.Journal, map[string]string{stoker.GrantLabel: stoker.GrantFloor})
+	Expect(floors).NotTo(BeEmpty(), "no job came back from a pause")
 	total := 0
 	for _, count := range drivers {
 		total += count
@@ -104,6 +108,11 @@ func leaks(env *harness.Env) []string {
 	return found
 }
 
+// timesIn counts how often an application has entered one of the phases.
+func (t *tenants) timesIn(name string, phases ...string) int {
+	return len(slices.DeleteFunc(t.env.Application(name).Phases(), func(phase string) bool { return !slices.Contains(phases, phase) }))
+}
+
 // misreported compares status and events with what the stand-ins did.
 func (t *tenants) misreported(drivers map[types.UID]int) []string {
 	var events corev1.EventList
@@ -123,8 +132,13 @@ func (t *tenants) misreported(drivers map[types.UID]int) []string {
 			wrong = append(wrong,
 				fmt.Sprintf("%s is %s after %d exits, not %s after %d", app.Name, app.Status.Phase, job.exits, state, job.fate.exits()))
 		}
+		holds := job.holds
+		if job.fate == isPaused {
+			// A preemption turns a pause into a suspension, which is a second hold.
+			holds = t.timesIn(app.Name, stoker.PhasePaused, stoker.PhaseSuspended)
+		}
 		for reason, want := range map[string]int{
-			v1beta2.EventAdded: 1, final: 1, v1beta2.EventSubmitted: drivers[app.UID], stoker.EventSuspendHeld: job.holds,
+			v1beta2.EventAdded: 1, final: 1, v1beta2.EventSubmitted: drivers[app.UID], stoker.EventSuspendHeld: holds,
 		} {
 			if got := counts[string(app.UID)+reason]; got != want {
 				wrong = append(wrong, fmt.Sprintf("%s has %d %s events, not %d", app.Name, got, reason, want))

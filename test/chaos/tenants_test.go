@@ -38,6 +38,9 @@ const (
 	isDeleted
 	preempts
 	bursts
+	isPaused
+	// isScaled bursts, and is then held to one executor.
+	isScaled
 )
 
 // exits is how often its driver ends by itself.
@@ -49,9 +52,9 @@ func (f fate) exits() int {
 }
 
 type job struct {
-	fate         fate
-	exits, holds int
-	suspended    bool
+	fate              fate
+	exits, holds      int
+	suspended, scaled bool
 }
 
 // tenants plays the users, and Spark in the drivers. While Kueue is down its webhooks refuse pods, so
@@ -85,7 +88,8 @@ func (t *tenants) play() int {
 		if !state.Terminal() {
 			unfinished++
 		}
-		if state == v1beta2.StateSuspended && job.suspended && t.suspend(app.Name, false) {
+		held := state == v1beta2.StateSuspended || app.Status.Phase == stoker.PhasePaused
+		if held && job.suspended && t.suspend(app.Name, false) {
 			job.suspended = false
 		}
 	}
@@ -112,6 +116,9 @@ func (t *tenants) submit() bool {
 	}
 	app := builder.Obj()
 	app.Namespace = t.env.Namespace
+	if fate == isPaused {
+		app.Spec.SuspendPolicy = stoker.SuspendKeepDriver
+	}
 	if t.env.Client.Create(t.env.Ctx, app) != nil {
 		return false
 	}
@@ -124,8 +131,25 @@ func (t *tenants) app(name string) *v1beta2.SparkApplication {
 }
 
 func (t *tenants) suspend(name string, suspend bool) bool {
-	return t.env.Client.Patch(t.env.Ctx, t.app(name),
-		client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"suspend":%t}}`, suspend))) == nil
+	return t.patch(name, fmt.Sprintf(`{"spec":{"suspend":%t}}`, suspend))
+}
+
+func (t *tenants) patch(name, patch string) bool {
+	return t.env.Client.Patch(t.env.Ctx, t.app(name), client.RawPatch(types.MergePatchType, []byte(patch))) == nil
+}
+
+// replacementRuns makes the executor that follows a pause, and reports whether it has started.
+func (t *tenants) replacementRuns(driver *corev1.Pod) bool {
+	const id = 2
+	var pod corev1.Pod
+	if !t.env.Get(executorName(driver, id), &pod) {
+		t.addExecutor(driver, id)
+	}
+	return pod.Status.Phase == corev1.PodRunning
+}
+
+func executorName(driver *corev1.Pod, id int) string {
+	return fmt.Sprintf("%s-%.8s-exec-%d", driver.Labels[stoker.AppNameLabel], driver.UID, id)
 }
 
 func (t *tenants) drive(driver *corev1.Pod) {
@@ -134,16 +158,19 @@ func (t *tenants) drive(driver *corev1.Pod) {
 	since, started := t.started[driver.UID]
 	switch {
 	case !started:
-		if t.addExecutor(driver, 1) && (job.fate != bursts || t.addExecutor(driver, 2)) {
+		if t.addExecutor(driver, 1) && (job.fate != bursts && job.fate != isScaled || t.addExecutor(driver, 2)) {
 			t.started[driver.UID] = time.Now()
 		}
 	case time.Since(since) < runTime || job.suspended:
 	case job.fate == isDeleted:
 		Expect(client.IgnoreNotFound(t.env.Client.Delete(t.env.Ctx, t.app(name)))).To(Succeed())
-	case job.fate == isSuspended && job.holds == 0:
+	case (job.fate == isSuspended || job.fate == isPaused) && job.holds == 0:
 		if job.suspended = t.suspend(name, true); job.suspended {
 			job.holds++
 		}
+	case job.fate == isPaused && !t.replacementRuns(driver):
+	case job.fate == isScaled && !job.scaled:
+		job.scaled, t.started[driver.UID] = t.patch(name, `{"spec":{"executor":{"maxRunning":1}}}`), time.Now()
 	default:
 		exit := &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: metav1.Now()}
 		driver.Status.Phase = corev1.PodSucceeded
@@ -167,7 +194,7 @@ func (t *tenants) addExecutor(driver *corev1.Pod, id int) bool {
 	}
 	pod := &corev1.Pod{}
 	Expect(json.Unmarshal([]byte(conf.Data[spark.ExecutorTemplateKey]), pod)).To(Succeed())
-	pod.Namespace, pod.Name = driver.Namespace, fmt.Sprintf("%s-%.8s-exec-%d", driver.Labels[stoker.AppNameLabel], driver.UID, id)
+	pod.Namespace, pod.Name = driver.Namespace, executorName(driver, id)
 	pod.Labels = labels.Merge(pod.Labels, labels.Set{stoker.RoleLabel: stoker.RoleExecutor})
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(driver, corev1.SchemeGroupVersion.WithKind("Pod"))}
 	pod.Spec.RestartPolicy, pod.Spec.Containers[0].Image = corev1.RestartPolicyNever, driver.Spec.Containers[0].Image

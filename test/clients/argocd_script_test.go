@@ -70,6 +70,13 @@ func TestHealthFromSharedStatus(t *testing.T) {
 		"running with no executor": {progress(stoker.PhaseRunning, stoker.ReasonExecutorCannotStart, stoker.ConditionReady),
 			Health{Degraded, "ExecutorCannotStart: says Ready"}},
 	}
+	cases["pausing"] = testCase{progress(stoker.PhasePausing, stoker.ReasonPausing), Health{Progressing, "Pausing: says Ready"}}
+	cases["paused"] = testCase{
+		progress(stoker.PhasePaused, stoker.ReasonPaused, stoker.ConditionSuspended), Health{Suspended, "Paused: says Suspended"},
+	}
+	cases["waiting for the floor"] = testCase{
+		progress(stoker.PhaseResuming, stoker.ReasonWaitingForQuota), Health{Progressing, "WaitingForQuota: says Ready"},
+	}
 	for _, phase := range []string{stoker.PhaseDegraded, string(v1beta2.StateFailing), string(v1beta2.StateSubmissionFailed)} {
 		cases[phase] = testCase{progress(phase, "Any"), Health{Degraded, "Any: says Ready"}}
 	}

@@ -63,9 +63,7 @@ func (b balance) count(object client.Object) {
 		conditions := object.Status.Conditions
 		if meta.IsStatusConditionTrue(conditions, kueue.WorkloadAdmitted) &&
 			!meta.IsStatusConditionTrue(conditions, kueue.WorkloadFinished) {
-			for _, assignment := range object.Status.Admission.PodSetAssignments {
-				addResources(b.admitted, assignment.ResourceUsage)
-			}
+			addResources(b.admitted, model.Usage(object))
 		}
 	}
 }
@@ -109,5 +107,9 @@ var _ = Describe("The quota watcher", Label("elastic"), func() {
 		Expect(overdraft([]change{admit, start, stop, release})).To(Succeed())
 		Expect(overdraft([]change{start, admit, stop, release})).To(MatchError(ContainSubstring("requested 1 of cpu, and 0 was")))
 		Expect(overdraft([]change{admit, start, release, stop})).To(MatchError(ContainSubstring("requested 1 of cpu, and 0 was")))
+
+		paused := workload.DeepCopy()
+		paused.Status.ReclaimablePods = []kueue.ReclaimablePod{{Count: 1}}
+		Expect(overdraft([]change{admit, start, {object: paused}})).To(MatchError(ContainSubstring("requested 1 of cpu, and 0 was")))
 	})
 })

@@ -200,7 +200,8 @@ func (a *Application) Bursts() []kueue.Workload {
 func (a *Application) Workload() *kueue.Workload {
 	GinkgoHelper()
 	bases := slices.DeleteFunc(a.Workloads(), func(w kueue.Workload) bool {
-		return w.Labels[stoker.GrantLabel] == stoker.GrantBurst || meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadFinished)
+		return slices.Contains([]string{stoker.GrantBurst, stoker.GrantFloor}, w.Labels[stoker.GrantLabel]) ||
+			meta.IsStatusConditionTrue(w.Status.Conditions, kueue.WorkloadFinished)
 	})
 	if len(bases) == 0 {
 		return nil

@@ -173,14 +173,7 @@ func (r *replay) podReleased(pod *corev1.Pod) {
 		r.breach(NoPodWithoutQuota, "%s was released with no admitted Workload (it names %q)", pod.Name, key.Name)
 		return
 	}
-	left := corev1.ResourceList{}
-	for _, assignment := range workload.Status.Admission.PodSetAssignments {
-		for name, quantity := range assignment.ResourceUsage {
-			sum := left[name]
-			sum.Add(quantity)
-			left[name] = sum
-		}
-	}
+	left := model.Usage(workload)
 	for _, peer := range r.podsOn(key) {
 		for name, quantity := range Requests(peer.Spec) {
 			rest := left[name]
@@ -219,6 +212,13 @@ func (r *replay) workloadChanged(w *kueue.Workload) {
 	if HoldsQuota(old) && !HoldsQuota(r.workloads[key]) && ptr.Deref(w.Spec.Active, true) {
 		for _, pod := range r.podsOn(key) {
 			r.breach(QuotaOutlivesPods, "Workload %s gave its quota back while %s was alive", w.Name, pod.Name)
+		}
+	}
+	if HoldsQuota(old) && model.Reclaimed(w, stoker.RoleExecutor) > model.Reclaimed(old, stoker.RoleExecutor) {
+		for _, pod := range r.podsOn(key) {
+			if pod.Labels[stoker.RoleLabel] == stoker.RoleExecutor {
+				r.breach(QuotaOutlivesPods, "Workload %s gave its floor back while %s was alive", w.Name, pod.Name)
+			}
 		}
 	}
 	if w.Labels[stoker.GrantLabel] != stoker.GrantBurst {

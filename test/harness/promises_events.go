@@ -23,6 +23,8 @@ type fact struct {
 // Facts with no event of their own.
 const (
 	holdRequested   = "hold requested"
+	pauseRequested  = "pause requested"
+	paused          = "no executor runs in a pause"
 	workloadDeleted = "unfinished Workload deleted"
 )
 
@@ -39,6 +41,10 @@ func suspended(o *unstructured.Unstructured) bool {
 	return value
 }
 
+func asksForPause(o *unstructured.Unstructured) bool {
+	return suspended(o) && text(o, "spec", "suspendPolicy") == string(stoker.SuspendKeepDriver)
+}
+
 func (r *replay) ownerChanged(o *unstructured.Unstructured) {
 	uid := o.GetUID()
 	old := r.owners[uid]
@@ -51,6 +57,7 @@ func (r *replay) ownerChanged(o *unstructured.Unstructured) {
 		v1beta2.EventAdded:     old == nil,
 		v1beta2.EventCompleted: entered(v1beta2.StateCompleted),
 		v1beta2.EventFailed:    entered(v1beta2.StateFailed),
+		pauseRequested:         asksForPause(o) && !asksForPause(old),
 		// A spec may also write the status of a hold that another operator began.
 		holdRequested: suspended(o) && !suspended(old) || entered(v1beta2.StateSuspending) && text(o, "status", "phase") == "",
 	} {
@@ -61,18 +68,24 @@ func (r *replay) ownerChanged(o *unstructured.Unstructured) {
 	r.noteHold(uid)
 }
 
-// noteHold turns a requested hold into a real one once no pod is left.
+// noteHold turns a requested hold into a real one once no pod is left, and a requested pause once no executor runs.
 func (r *replay) noteHold(owner types.UID) {
-	requested := fact{owner, holdRequested}
+	r.fulfil(fact{owner, holdRequested}, stoker.EventSuspendHeld, func(*corev1.Pod) bool { return true })
+	r.fulfil(fact{owner, pauseRequested}, paused, func(pod *corev1.Pod) bool {
+		return pod.Labels[stoker.RoleLabel] == stoker.RoleExecutor && !Gated(pod)
+	})
+}
+
+func (r *replay) fulfil(requested fact, result string, mustStop func(*corev1.Pod) bool) {
 	if r.facts[requested] == 0 {
 		return
 	}
 	for _, pod := range r.pods {
-		if model.OwnerUID(pod) == owner && r.alive(pod) {
+		if model.OwnerUID(pod) == requested.owner && r.alive(pod) && mustStop(pod) {
 			return
 		}
 	}
-	r.facts[fact{owner, stoker.EventSuspendHeld}] += r.facts[requested]
+	r.facts[fact{requested.owner, result}] += r.facts[requested]
 	r.facts[requested] = 0
 }
 
@@ -96,6 +109,9 @@ func (r *replay) eventChanged(event *corev1.Event) {
 	claims := []string{event.Reason}
 	if event.Reason == stoker.EventSuspendHeld && strings.Contains(event.Message, "Workload") {
 		claims = append(claims, workloadDeleted)
+	}
+	if event.Reason == stoker.EventSuspendHeld && strings.HasPrefix(event.Message, "Paused") {
+		claims = []string{paused}
 	}
 	for _, claim := range claims {
 		if r.facts[fact{owner, claim}] == 0 {

@@ -36,6 +36,7 @@ var _ = Describe("The SparkApplication schema", func() {
 			`image: spark`:                                        "spec.mainApplicationFile: Required value",
 			program + `mode: client`:                              "use cluster",
 			program + `driver: {memory: lots}`:                    "spec.driver.memory",
+			program + `suspendPolicy: Pause`:                      "spec.suspendPolicy",
 			program + `executor: {maxRunning: 0}`:                 "spec.executor.maxRunning",
 			program + `executor: {instances: 1, minInstances: 2}`: "minInstances must not be above instances",
 			program + `dynamicAllocation: {enabled: true, minExecutors: 2, maxExecutors: 1}`: "minExecutors must not be above maxExecutors",

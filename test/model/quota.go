@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -54,12 +55,40 @@ func Admitted(w *kueue.Workload) bool {
 	return HoldsQuota(w) && is(w, kueue.WorkloadAdmitted)
 }
 
+// Reclaimed is the number of a pod set's pods whose quota a Workload has given back.
+func Reclaimed(w *kueue.Workload, set kueue.PodSetReference) int32 {
+	for _, pods := range w.Status.ReclaimablePods {
+		if pods.Name == set {
+			return pods.Count
+		}
+	}
+	return 0
+}
+
+// Usage is the quota that Kueue charges a Workload with a reservation.
+func Usage(w *kueue.Workload) corev1.ResourceList {
+	total := corev1.ResourceList{}
+	for _, assignment := range w.Status.Admission.PodSetAssignments {
+		count := int64(ptr.Deref(assignment.Count, 1))
+		left := count - int64(Reclaimed(w, assignment.Name))
+		for name, all := range assignment.ResourceUsage {
+			if left < count {
+				all = *resource.NewMilliQuantity(all.MilliValue()/count*left, all.Format)
+			}
+			sum := total[name]
+			sum.Add(all)
+			total[name] = sum
+		}
+	}
+	return total
+}
+
 // revoked reports whether Kueue wants a Workload's pods stopped.
 func revoked(w *kueue.Workload) bool {
 	return !ptr.Deref(w.Spec.Active, true) || is(w, kueue.WorkloadEvicted) && HoldsQuota(w)
 }
 
-// QueueEvents returns the reasons of the events that may each report this change of a base Workload once.
+// QueueEvents returns the reasons of the events that may each report this change of a base or floor Workload once.
 // before is nil for one that is first seen, and after for a removal.
 func QueueEvents(before, after *kueue.Workload) []string {
 	if after == nil {

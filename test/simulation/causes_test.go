@@ -75,12 +75,13 @@ func cannotPull(pod *corev1.Pod) bool {
 }
 
 func (w *world) noteWorkloadCauses(before, after *kueueapi.Workload) {
-	if before == nil || w.byOperator || before.Labels[stoker.GrantLabel] != stoker.GrantBase {
+	if before == nil || w.byOperator || isBurst(before) {
 		return
 	}
 	causes := &w.ledger(model.OwnerUID(before)).causes
 	causes.lost = causes.lost || after == nil || after.DeletionTimestamp != nil
-	causes.givenUp = causes.givenUp || after != nil && conditionOf(after, kueueapi.WorkloadEvicted).Reason == givenUpReason
+	causes.givenUp = causes.givenUp || after != nil && after.Labels[stoker.GrantLabel] == stoker.GrantBase &&
+		conditionOf(after, kueueapi.WorkloadEvicted).Reason == givenUpReason
 }
 
 // checkAbsences holds each claim in a new status that something is gone against the store.

@@ -46,6 +46,7 @@ func (w *world) newLongLived() client.Object {
 	if w.longLived == connectKind {
 		connect := &v1alpha1.SparkConnect{ObjectMeta: meta}
 		connect.Spec.Image, connect.Spec.Suspend, connect.Spec.Executor.Instances = new("spark"), suspend, new(int32(1))
+		connect.Spec.SuspendPolicy = w.suspendPolicy()
 		return connect
 	}
 	cluster := &apachev1.SparkCluster{ObjectMeta: meta}
@@ -71,6 +72,9 @@ func (w *world) longLivedMoves() []move {
 		user(15, "resumes", 1, func(r client.Object) { *suspendField(r) = new(false) })
 	} else {
 		user(3, "suspends", 1, func(r client.Object) { *suspendField(r) = new(true) })
+	}
+	if w.longLived == connectKind {
+		user(1, "changes the policy of", 1, func(r client.Object) { r.(*v1alpha1.SparkConnect).Spec.SuspendPolicy = w.suspendPolicy() })
 	}
 	user(4, "edits", 1, func(r client.Object) {
 		conf := map[string]string{editedKey: fmt.Sprint(w.version)}
@@ -114,7 +118,9 @@ func (w *world) checkLongLived(before, after client.Object) {
 func (w *world) checkLongLivedAtRest(resource client.Object, invalid bool) ([]*corev1.Pod, bool) {
 	ledger, status := w.ledger(resource.GetUID()), progressOf(resource)
 	wanted := []string{stoker.PhaseRunning}
-	switch {
+	switch connect, isConnect := resource.(*v1alpha1.SparkConnect); {
+	case isConnect && restsPaused(connect, connect.Spec.Suspend, connect.Spec.SuspendPolicy):
+		wanted = []string{stoker.PhasePaused}
 	case ptr.Deref(*suspendField(resource), false):
 		wanted = []string{stoker.PhaseSuspended}
 	case status.Reason == stoker.ReasonDeactivatedByKueue:
@@ -126,7 +132,7 @@ func (w *world) checkLongLivedAtRest(resource client.Object, invalid bool) ([]*c
 		w.fail(3, "%s came to rest as %q (%s), not %s", longLivedName, status.Phase, status.Reason, wanted)
 	}
 	running := slices.DeleteFunc(w.podsOf(resource.GetUID()), model.Terminal)
-	if status.Phase != stoker.PhaseRunning && status.Phase != stoker.PhaseDegraded && len(running) > 0 {
+	if !slices.Contains([]string{stoker.PhaseRunning, stoker.PhaseDegraded, stoker.PhasePaused}, status.Phase) && len(running) > 0 {
 		w.fail(2, "%s is %s, but %s runs", longLivedName, status.Phase, running[0].Name)
 	}
 	if reported, happened := ledger.reported[stoker.EventSuspendHeld], ledger.happened[stoker.EventSuspendHeld]; reported != happened {

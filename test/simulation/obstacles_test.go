@@ -52,7 +52,7 @@ func (w *world) outlast(o obstacle) {
 }
 
 // ordinaryWaits need no Warning.
-var ordinaryWaits = []string{stoker.ReasonWaitingForQuota, stoker.ReasonRetryBackoff, stoker.ReasonSuspended}
+var ordinaryWaits = []string{stoker.ReasonWaitingForQuota, stoker.ReasonRetryBackoff, stoker.ReasonSuspended, stoker.ReasonPaused}
 
 func (w *world) checkExplained(resource client.Object) {
 	ledger, status := w.ledger(resource.GetUID()), progressOf(resource)

@@ -86,6 +86,7 @@ func (w *world) check(c change) {
 	if w.byOperator && c.after != nil && slices.Contains(resourceKinds, c.kind) {
 		w.checkAbsences(c.before, c.after)
 		w.noteProgress(c.before, c.after)
+		w.checkPause(c.before, c.after)
 	}
 	switch c.kind {
 	case podKind:
@@ -178,6 +179,7 @@ func (w *world) checkCovered(pod *corev1.Pod) {
 	if !model.Admitted(workload) {
 		w.fail(1, "%s was released on Workload %s, which is not admitted", pod.Name, name)
 	}
+	w.checkReleaseAroundPause(pod, workload)
 	role := pod.Labels[stoker.RoleLabel]
 	wantedSet := strings.TrimPrefix(role, "connect-")
 	peers := slices.DeleteFunc(w.occupants(name), func(peer *corev1.Pod) bool { return peer.Labels[stoker.RoleLabel] != role })
@@ -199,14 +201,14 @@ func (w *world) checkWorkload(before, after *kueueapi.Workload) {
 			w.fail(2, "Workload %s freed its quota under %s", either.Name, left[0].Name)
 		}
 	}
-	if either.Labels[stoker.GrantLabel] != stoker.GrantBase {
+	if w.checkReclaimed(before, after); isBurst(either) {
 		return
 	}
 	ledger := w.ledger(model.OwnerUID(either))
 	for _, reason := range model.QueueEvents(before, after) {
 		ledger.happened[reason]++
 	}
-	if after == nil && !holds(before, kueueapi.WorkloadFinished) {
+	if after == nil && !holds(before, kueueapi.WorkloadFinished) && before.Labels[stoker.GrantLabel] == stoker.GrantBase {
 		ledger.released = true
 	}
 }
@@ -259,8 +261,7 @@ func (w *world) checkHold(resource client.Object, ledger *ledger) {
 		}
 	}
 	for _, workload := range w.workloads() {
-		if model.OwnerUID(workload) == resource.GetUID() && workload.Labels[stoker.GrantLabel] == stoker.GrantBase &&
-			!holds(workload, kueueapi.WorkloadFinished) {
+		if model.OwnerUID(workload) == resource.GetUID() && !isBurst(workload) && !holds(workload, kueueapi.WorkloadFinished) {
 			w.fail(2, "%s is SUSPENDED, but Workload %s is left", resource.GetName(), workload.Name)
 		}
 	}

@@ -40,7 +40,8 @@ func (w *world) checkSettled() {
 		}
 	}
 	for _, pod := range w.pods() {
-		if len(pod.Spec.SchedulingGates) > 0 && !heldBack.Has(model.OwnerUID(pod)) || pod.DeletionTimestamp != nil {
+		staysGated := heldBack.Has(model.OwnerUID(pod)) || w.phaseOfOwner(pod) == stoker.PhasePaused
+		if len(pod.Spec.SchedulingGates) > 0 && !staysGated || pod.DeletionTimestamp != nil {
 			w.fail(2, "pod %s is stuck", pod.Name)
 		}
 	}
@@ -84,7 +85,7 @@ func (w *world) checkLadders() {
 
 func (w *world) checkNoIdleQuota() {
 	for _, workload := range w.workloads() {
-		if model.HoldsQuota(workload) && len(w.occupants(workload.Name)) == 0 {
+		if model.HoldsQuota(workload) && len(w.occupants(workload.Name)) == 0 && !w.isFloorOfRunningDriver(workload) {
 			w.fail(2, "Workload %s holds quota for nothing", workload.Name)
 		}
 	}
@@ -98,11 +99,15 @@ func (w *world) checkAtRest(app *v1beta2.SparkApplication) {
 		wanted = v1beta2.StateCompleted
 	case state.Terminal():
 		wanted = state // checkFailures has seen to it that a failure had a cause.
+	case restsPaused(app, app.Spec.Suspend, app.Spec.SuspendPolicy):
 	case ptr.Deref(app.Spec.Suspend, false):
 		wanted = v1beta2.StateSuspended
 	}
 	if state != wanted || app.Status.ObservedGeneration != app.Generation {
 		w.fail(3, "%s came to rest as %q (%s), not %s", app.Name, state, app.Status.Reason, wanted)
+	}
+	if !ptr.Deref(app.Spec.Suspend, false) && app.Status.Phase != string(state) {
+		w.fail(3, "%s came to rest as %s (%s)", app.Name, app.Status.Phase, app.Status.Reason)
 	}
 	running := slices.DeleteFunc(w.podsOf(app.UID), model.Terminal)
 	driver := slices.IndexFunc(running, isDriver)

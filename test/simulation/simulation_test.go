@@ -34,6 +34,7 @@ var mustReach = []string{
 	"state PENDING_RERUN", "state SUBMISSION_FAILED",
 	"outcome Preempted", "outcome QuotaRevoked", "outcome DeactivatedByKueue", "outcome Deleted", "outcome InvalidSpec",
 	"phase RUNNING", "phase DEGRADED", "phase RESTARTING", "phase SUSPENDED", "phase FAILED", "phase UPDATING",
+	"phase PAUSED", "phase RESUMING", "floor Released", "floor Admitted", "floor Evicted", "grant executor floor", "event CannotPause",
 	"grant connect-server base", "grant master base", "grant worker base", "grant worker burst",
 	"grant driver base", "grant executor base", "grant executor burst", "event KueueWorkloadLost", "event PodStuckTerminating",
 	"explained ExecutorsWaitingForQuota", "explained ExecutorCannotStart", "explained PodDeletionRefused", "explained Unschedulable",

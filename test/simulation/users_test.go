@@ -36,6 +36,13 @@ func (w *world) userMoves() []move {
 		} else {
 			user(4, "suspends", func(app *v1beta2.SparkApplication) { app.Spec.Suspend, app.Generation = new(true), app.Generation+1 })
 		}
+		// Few drivers run for long here, so a pause needs a likelier move.
+		if app.Status.Phase == stoker.PhaseRunning && app.Spec.SuspendPolicy == stoker.SuspendKeepDriver && !*app.Spec.Suspend {
+			user(20, "pauses", func(app *v1beta2.SparkApplication) { app.Spec.Suspend, app.Generation = new(true), app.Generation+1 })
+		}
+		user(1, "changes the policy of", func(app *v1beta2.SparkApplication) {
+			app.Spec.SuspendPolicy, app.Generation = w.suspendPolicy(), app.Generation+1
+		})
 		restless := 1
 		if app.Status.AppState.State.Terminal() {
 			restless = 5
@@ -69,7 +76,7 @@ func (w *world) newApp(name string) *v1beta2.SparkApplication {
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: w.queueLabel()},
 		Spec: v1beta2.SparkApplicationSpec{
 			Type: v1beta2.SparkApplicationTypePython, Image: new("spark"), MainApplicationFile: new("local:///job.py"),
-			Suspend: new(w.chance(0.15)),
+			Suspend: new(w.chance(0.15)), SuspendPolicy: w.suspendPolicy(),
 			RestartPolicy: v1beta2.RestartPolicy{
 				Type: pick(w, []v1beta2.RestartPolicyType{
 					v1beta2.RestartPolicyNever, v1beta2.RestartPolicyOnFailure, v1beta2.RestartPolicyAlways,

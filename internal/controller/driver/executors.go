@@ -84,7 +84,7 @@ func (e Executors) allGated(oldest *corev1.Pod) *pods.Trouble {
 	switch {
 	case why != "" && e.Workloads.BurstsStarved():
 		return &pods.Trouble{Reason: stoker.ReasonExecutorsWaitingForQuota, Message: "No executor runs: " + why}
-	case !e.Report.DueOrRequeue(oldest.CreationTimestamp.Add(gatePatience)):
+	case !e.Report.DueOrRequeue(e.Workloads.CouldStartSince(oldest).Add(gatePatience)):
 		return nil
 	default:
 		return &pods.Trouble{Reason: corev1.PodReasonSchedulingGated, Message: fmt.Sprintf(

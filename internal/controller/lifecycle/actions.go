@@ -29,4 +29,11 @@ const (
 	AnnounceHold Action = "AnnounceHold" // Done once every pod is gone. Gives the event SuspendHeld, once.
 	KeepHold     Action = "KeepHold"     // Keep the objects that outlast an attempt, and check Kueue's set-up.
 	EndHold      Action = "EndHold"      // Record that spec.suspend was cleared.
+
+	BeginPause     Action = "BeginPause"     // Record the pause. From then on, no executor gets quota.
+	DrainExecutors Action = "DrainExecutors" // Stop the executors that are not gated, and leave the driver running.
+	ReleaseFloor   Action = "ReleaseFloor"   // Give back all quota but the driver's, once a live read shows no executor holding any.
+	AnnouncePause  Action = "AnnouncePause"  // Record that the pause is complete, and give the event SuspendHeld.
+	EndPause       Action = "EndPause"       // Record that spec.suspend was cleared, and name the floor Workload.
+	KeepFloor      Action = "KeepFloor"      // Create the floor Workload, follow it, and replace it if it is evicted.
 )

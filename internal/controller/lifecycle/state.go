@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/suspend"
 )
 
@@ -17,7 +18,7 @@ type State string
 // The states.
 const (
 	Waiting     State = "Waiting"     // The next attempt has not begun. It asks for quota.
-	Active      State = "Active"      // An attempt has begun, and its pods are wanted.
+	Active      State = "Active"      // An attempt has begun, and its pods are wanted. In a pause, only its driver is.
 	Interrupted State = "Interrupted" // The attempt is being stopped through no fault of its own. The next keeps the Workload.
 	Superseded  State = "Superseded"  // The spec was edited. The next attempt gets a new Workload.
 	Ended       State = "Ended"       // The attempt succeeded or failed. Another may follow after a backoff.
@@ -61,6 +62,12 @@ const (
 	HoldIncomplete      = Fact(suspend.Incomplete)
 	HoldComplete        = Fact(suspend.Complete)
 	Resumed             = Fact(suspend.Resumed)
+
+	PauseAsked      = Fact(suspend.PauseAsked)
+	PauseIncomplete = Fact(suspend.PauseIncomplete)
+	PauseComplete   = Fact(suspend.PauseComplete)
+	PauseEnded      = Fact(suspend.PauseEnded)
+	AfterPause      = Fact(suspend.AfterPause)
 )
 
 // Cause is a fact, with what status needs to report it. Only Fact is always set.
@@ -79,6 +86,11 @@ type Snapshot struct {
 	// Suspend is spec.suspend, and HoldAnnounced says that status reports the suspension as complete.
 	Suspend, HoldAnnounced bool
 	HasWorkload            bool
+	// KeepDriver says that spec.suspendPolicy asks for a pause, and that there is a running driver to keep.
+	KeepDriver bool
+	// GatesExecutors says that the executors wait for quota under an admitted Workload, and Floor what has become of their slots.
+	GatesExecutors bool
+	Floor          stoker.FloorState
 	// RetryAt is when the backoff after an Ended attempt is over.
 	RetryAt time.Time
 	// Confirmed says that the pods were read from the API server, and not from the cache.
@@ -100,4 +112,18 @@ func (s *Snapshot) find(facts ...Fact) (Cause, bool) {
 		return s.Causes[i], true
 	}
 	return Cause{}, false
+}
+
+// hold is the snapshot as the rule for spec.suspend sees it.
+func (s *Snapshot) hold() suspend.Hold {
+	_, podsRemain := s.find(PodsRemain)
+	hold := suspend.Hold{
+		Wanted: s.Suspend, Suspending: s.State == Suspending, Suspended: s.State == Suspended,
+		Announced: s.HoldAnnounced, PodsRemain: podsRemain, HasWorkload: s.HasWorkload,
+	}
+	if s.State == Active {
+		_, driverMustStop := s.find(Evicted, Deactivated, StrayWorkload, NeedsNewPods, Invalid)
+		hold.MayPause, hold.Floor = s.KeepDriver && s.GatesExecutors && !driverMustStop, s.Floor
+	}
+	return hold
 }

@@ -3,8 +3,6 @@ package lifecycle
 import (
 	"slices"
 	"time"
-
-	"github.com/stoker-operator/stoker/internal/suspend"
 )
 
 // Transition is one row of the table.
@@ -67,6 +65,13 @@ var transitions = []Transition{
 
 	{From: in(Waiting, Active), When: when(Invalid), LiveRead: true, To: Finished},
 	{From: in(Active), When: when(NeedsNewPods), Do: do(AcceptEdit), To: Interrupted},
+
+	// A pause is a part of Active, so all the rows above apply during one.
+	{From: in(Active), When: when(PauseAsked), Do: do(BeginPause)},
+	{From: in(Active), When: when(PauseIncomplete), Do: do(DrainExecutors, Supervise, ReleaseFloor, AnnouncePause)},
+	{From: in(Active), When: when(PauseComplete), Do: do(DrainExecutors, Supervise)},
+	{From: in(Active), When: when(PauseEnded), Do: do(EndPause)},
+	{From: in(Active), When: when(AfterPause), Do: do(KeepFloor, Supervise)},
 	{From: in(Active), Do: do(Supervise)},
 
 	// After an attempt, its pods are stopped and its quota is given back.
@@ -99,12 +104,7 @@ func Decide(s Snapshot, now time.Time) Decision {
 	if s.RetryAt.After(now) {
 		decision.RequeueAt = s.RetryAt
 	}
-	_, podsRemain := s.find(PodsRemain)
-	hold := suspend.Hold{
-		Wanted: s.Suspend, Suspending: s.State == Suspending, Suspended: s.State == Suspended,
-		Announced: s.HoldAnnounced, PodsRemain: podsRemain, HasWorkload: s.HasWorkload,
-	}
-	s.Causes = append(slices.Clip(s.Causes), Cause{Fact: Fact(hold.Stage())})
+	s.Causes = append(slices.Clip(s.Causes), Cause{Fact: Fact(s.hold().Stage())})
 	s.AddIf(decision.RequeueAt.IsZero(), BackoffOver)
 
 	for _, row := range transitions {

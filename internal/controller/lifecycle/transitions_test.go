@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/stoker-operator/stoker/api/stoker"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -22,6 +24,16 @@ func (s Snapshot) announced() Snapshot    { s.HoldAnnounced = true; return s }
 func (s Snapshot) withWorkload() Snapshot { s.HasWorkload = true; return s }
 func (s Snapshot) backingOff() Snapshot   { s.RetryAt = noon.Add(time.Minute); return s }
 
+// pausable has a driver that runs under a queue, the policy KeepDriver, and a floor in this state.
+func pausable(floor stoker.FloorState, facts ...Fact) Snapshot {
+	s := snapshot(Active, facts...).withWorkload()
+	s.KeepDriver, s.GatesExecutors, s.Floor = true, true, floor
+	return s
+}
+
+func (s Snapshot) stoppingAll() Snapshot { s.KeepDriver = false; return s }
+func (s Snapshot) ungated() Snapshot     { s.GatesExecutors = false; return s }
+
 const (
 	cached = false
 	live   = true
@@ -29,6 +41,8 @@ const (
 
 var (
 	stopAndHold = do(StopPods, DeleteWorkload, AnnounceHold)
+	pause       = do(DrainExecutors, Supervise, ReleaseFloor, AnnouncePause)
+	paused      = pausable(stoker.FloorReleased).suspended().announced()
 	windDown    = do(StopLeftovers, FinishWorkload)
 )
 
@@ -86,6 +100,22 @@ var cases = map[string]struct {
 	"a pod turns up":           {snapshot(Suspended, PodsRemain).suspended().announced(), cached, stopAndHold, ""},
 	"a Workload holds up next": {snapshot(Suspended).announced().withWorkload(), cached, stopAndHold, ""},
 	"resumed":                  {snapshot(Suspended).announced(), cached, do(StopPods, EndHold), Waiting},
+
+	"a pause":                   {pausable("").suspended(), cached, do(BeginPause), ""},
+	"a pause without a queue":   {pausable("").ungated().suspended(), live, do(BeginHold), Suspending},
+	"pausing":                   {pausable(stoker.FloorReleasing).suspended(), cached, pause, ""},
+	"resumed while pausing":     {pausable(stoker.FloorReleasing), cached, pause, ""},
+	"paused":                    {paused, cached, do(DrainExecutors, Supervise), ""},
+	"the policy changes":        {paused.stoppingAll(), live, do(BeginHold), Suspending},
+	"evicted while paused":      {pausable(stoker.FloorReleased, Evicted).suspended(), live, do(BeginHold), Suspending},
+	"a paused server is edited": {pausable(stoker.FloorReleased, NeedsNewPods).suspended(), live, do(BeginHold), Suspending},
+	"a paused job is edited":    {pausable(stoker.FloorReleased, Outdated).suspended(), live, do(AcceptEdit), Superseded},
+	"a paused driver exits":     {pausable(stoker.FloorReleased, DriverExited).suspended(), cached, nil, Ended},
+	"a deadline in a pause":     {pausable(stoker.FloorReleased, Failed).suspended(), live, nil, Ended},
+	"the pause ends":            {pausable(stoker.FloorReleased).stoppingAll(), cached, do(EndPause), ""},
+	"after a pause":             {pausable(stoker.FloorPending), cached, do(KeepFloor, Supervise), ""},
+	"paused again":              {pausable(stoker.FloorAdmitted).suspended(), cached, do(BeginPause), ""},
+	"evicted after a pause":     {pausable(stoker.FloorAdmitted, Evicted), cached, do(MarkDriver, ReportEviction, StopPods), Interrupted},
 }
 
 func TestDecide(t *testing.T) {
@@ -131,12 +161,13 @@ func TestRulesThatEveryDecisionKeeps(t *testing.T) {
 	for _, row := range transitions {
 		facts = append(facts, row.When...)
 	}
-	derived := []Fact{BackoffOver, SuspendAsked, HoldIncomplete, HoldComplete, Resumed}
+	derived := []Fact{BackoffOver, SuspendAsked, HoldIncomplete, HoldComplete, Resumed,
+		PauseAsked, PauseIncomplete, PauseComplete, PauseEnded, AfterPause}
 	facts = slices.DeleteFunc(facts, func(fact Fact) bool { return slices.Contains(derived, fact) })
 	for _, state := range anyState {
 		for _, first := range facts {
 			for _, second := range facts {
-				for _, s := range []Snapshot{snapshot(state, first, second), snapshot(state, first, second).suspended()} {
+				for _, s := range variations(snapshot(state, first, second)) {
 					if broken := brokenRule(s, Decide(s, noon)); broken != "" {
 						t.Fatalf("%s: %+v", broken, s)
 					}
@@ -144,6 +175,15 @@ func TestRulesThatEveryDecisionKeeps(t *testing.T) {
 			}
 		}
 	}
+}
+
+func variations(s Snapshot) []Snapshot {
+	all := []Snapshot{s, s.suspended()}
+	s.KeepDriver, s.GatesExecutors = true, true
+	for _, s.Floor = range []stoker.FloorState{"", stoker.FloorReleasing, stoker.FloorReleased, stoker.FloorAdmitted} {
+		all = append(all, s, s.suspended())
+	}
+	return all
 }
 
 func brokenRule(s Snapshot, d Decision) string {
@@ -157,12 +197,16 @@ func brokenRule(s Snapshot, d Decision) string {
 		return "no transition applies"
 	case without(Launch, Admit):
 		return "a launch without quota"
-	case s.Suspend && slices.Contains(actions, Admit):
+	case s.Suspend && (slices.Contains(actions, Admit) || slices.Contains(actions, KeepFloor)):
 		return "a suspended resource asks for quota"
 	case without(RequeueWorkload, StopPods), without(DeleteWorkload, StopPods), without(FinishWorkload, StopPods, StopLeftovers):
 		return "quota is released with the pods left running"
 	case without(AnnounceHold, DeleteWorkload):
 		return "a hold is announced with the Workload left"
+	case without(ReleaseFloor, DrainExecutors), without(AnnouncePause, ReleaseFloor):
+		return "a pause skips a step"
+	case s.State != Active && slices.ContainsFunc(actions, func(action Action) bool { return slices.Contains(pause, action) }):
+		return "a pause outlives its attempt"
 	case s.State == Active && without(StopPods, MarkDriver):
 		return "a driver is stopped with no record of why"
 	default:

@@ -35,7 +35,8 @@ func (m *machine) apply(ctx context.Context, action lifecycle.Action, cause life
 		return done, m.launchFailed(err)
 	case lifecycle.Supervise:
 		m.found, err = m.adapter.Supervise(ctx)
-		return m.found.Fact == "", err
+		m.putOff(err)
+		return m.found.Fact == "", nil
 
 	case lifecycle.MarkDriver:
 		for _, driver := range m.Pods.Where(func(pod *corev1.Pod) bool { return m.Owner.Controls(pod) }) {
@@ -72,6 +73,7 @@ func (m *machine) apply(ctx context.Context, action lifecycle.Action, cause life
 	case lifecycle.BeginHold:
 		if err = m.Workloads.Verify(ctx); err == nil {
 			suspend.ReportBegun(m.Report)
+			m.warnIfCannotPause()
 		}
 	case lifecycle.AnnounceHold:
 		return m.announceHold(ctx)
@@ -79,6 +81,21 @@ func (m *machine) apply(ctx context.Context, action lifecycle.Action, cause life
 		err = m.keepHold(ctx)
 	case lifecycle.EndHold:
 		suspend.ReportResumed(m.Report)
+
+	case lifecycle.BeginPause:
+		m.Workloads.BeginPause()
+		suspend.ReportPauseBegun(m.Report)
+	case lifecycle.DrainExecutors:
+		m.putOff(m.drainExecutors(ctx))
+	case lifecycle.ReleaseFloor:
+		return m.Workloads.ReleaseFloor(ctx)
+	case lifecycle.AnnouncePause:
+		m.announcePause()
+	case lifecycle.EndPause:
+		m.Workloads.EndPause()
+		suspend.ReportResumed(m.Report)
+	case lifecycle.KeepFloor:
+		m.putOff(m.keepFloor(ctx))
 	}
 	return true, err
 }

@@ -17,7 +17,7 @@ func (c *Context) reportResults() {
 	report := c.Report
 	for _, result := range c.Workloads.TakeResults() {
 		reason, message := result.Reason, result.Message
-		condition, holds := stoker.ConditionAdmitted, false
+		condition, holds := result.Condition(), false
 		switch result.Finding {
 		case kueue.Enqueued:
 			report.Normal(stoker.EventAdmissionPending, message)
@@ -29,15 +29,23 @@ func (c *Context) reportResults() {
 		case kueue.Unevicted:
 		case kueue.Evicted:
 			report.Warning(stoker.EventEvicted, message)
-			report.Drop(stoker.ConditionBurstReclaimable)
+			if !result.Floor {
+				report.Drop(stoker.ConditionBurstReclaimable)
+			}
+		case kueue.Lost:
+			report.Warning(stoker.EventWorkloadLost, message)
 		case kueue.Closed:
 			report.Drop(stoker.ConditionBurstReclaimable)
 		case kueue.Pending:
 			reportPending(report, result)
-			report.NotReady(reason, report.Condition(condition).Message)
+			if !result.Floor { // Supervise sets Ready while a driver runs.
+				report.NotReady(reason, report.Condition(condition).Message)
+			}
 			continue
 		case kueue.NotInQueue:
-			report.NotReady(reason, message)
+			if !result.Floor {
+				report.NotReady(reason, message)
+			}
 		case kueue.Misconfigured:
 			warnIfNew(report, condition, reason, message)
 		case kueue.Reclaimable:
@@ -58,16 +66,16 @@ func warnIfNew(report *events.Report, condition, reason, message string) {
 
 // reportPending says why a Workload waits in the queue, unless only Kueue's numbers have changed.
 func reportPending(report *events.Report, pending kueue.Result) {
-	shown, message := report.Condition(stoker.ConditionAdmitted), report.Clean(pending.Message)
+	shown, message := report.Condition(pending.Condition()), report.Clean(pending.Message)
 	sameRequest := shown.Reason == pending.Reason && strings.HasPrefix(shown.Message, report.Clean(pending.Request))
 	if sameRequest && (kueue.SameCause(shown.Message, message) || !mayReword(report, pending.Reason)) {
 		return
 	}
 	if pending.Reason == stoker.ReasonLocalQueueNotFound || pending.Reason == stoker.ReasonRequestNeverFits {
-		warnIfNew(report, stoker.ConditionAdmitted, pending.Reason, message)
+		warnIfNew(report, pending.Condition(), pending.Reason, message)
 	}
 	report.Amend(stoker.EventAdmissionPending, message)
-	report.Set(stoker.ConditionAdmitted, false, pending.Reason, message)
+	report.Set(pending.Condition(), false, pending.Reason, message)
 }
 
 // mayReword counts a change of cause, and reports whether it is worth a write. While a backlog drains, Kueue can blame another
@@ -78,7 +86,8 @@ func mayReword(report *events.Report, reason string) bool {
 		return true
 	}
 	status := report.Kueue
-	if status.Rewordings >= prompt && !report.DueOrRequeue(status.QueuedTime.Add(time.Hour<<min(status.Rewordings-prompt, 20))) {
+	_, since := status.Waiting()
+	if status.Rewordings >= prompt && since != nil && !report.DueOrRequeue(since.Add(time.Hour<<min(status.Rewordings-prompt, 20))) {
 		return false
 	}
 	status.Rewordings++

@@ -16,12 +16,19 @@ type machine struct {
 	adapter Adapter
 	// found is a cause that an action came across. The lifecycle decides on it in the same reconcile.
 	found lifecycle.Cause
+	// snapshot is what the current decision rests on.
+	snapshot lifecycle.Snapshot
+	// laterErr has the errors that were put off.
+	laterErr error
 }
 
 type transition struct {
 	from, to lifecycle.State
 	reason   string
 }
+
+// putOff keeps an error for the end of the reconcile, so that it is retried but holds up no later action.
+func (m *machine) putOff(err error) { m.laterErr = errors.Join(m.laterErr, err) }
 
 // advance makes at most one transition. Status is saved before the next.
 func advance(ctx context.Context, c *Context, adapter Adapter) error {
@@ -32,7 +39,7 @@ func advance(ctx context.Context, c *Context, adapter Adapter) error {
 		goOn, stepErr = m.step(ctx)
 		err = errors.Join(err, stepErr)
 	}
-	return errors.Join(err, adapter.Conclude(ctx))
+	return errors.Join(err, m.laterErr, adapter.Conclude(ctx))
 }
 
 // step observes, decides and applies. It reports whether to decide again.
@@ -41,6 +48,7 @@ func (m *machine) step(ctx context.Context) (again bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	m.snapshot = snapshot
 	decision := lifecycle.Decide(snapshot, m.Report.Now)
 	if decision.NeedsLiveRead {
 		err := m.Pods.Confirm(ctx)
@@ -57,6 +65,7 @@ func (m *machine) step(ctx context.Context) (again bool, err error) {
 	if decision.To != "" {
 		m.adapter.Enter(decision.To, cause)
 		m.moved = transition{from: snapshot.State, to: m.adapter.State(), reason: reason}
+		suspend.ForgetPause(m.Report) // No row keeps a pause and names a state.
 	}
 	_, err = m.applyAll(ctx, decision.Then, cause, reason)
 	return decision.Again, err
@@ -66,6 +75,7 @@ func (m *machine) observe(ctx context.Context) (lifecycle.Snapshot, error) {
 	snapshot := lifecycle.Snapshot{
 		State: m.adapter.State(), Confirmed: m.Pods.Confirmed(),
 		HasWorkload: m.Workloads.Queued(), HoldAnnounced: suspend.Announced(m.Report),
+		GatesExecutors: m.Workloads.GatesExecutors(), Floor: m.Report.Kueue.FloorState(),
 	}
 	if m.found.Fact != "" {
 		snapshot.Add(m.found)

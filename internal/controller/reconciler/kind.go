@@ -87,6 +87,8 @@ type Adapter interface {
 	DeleteRunObjects(ctx context.Context) error
 	// Keeps reports whether StopLeftovers leaves a pod.
 	Keeps(pod *corev1.Pod) bool
+	// KeepsShuffle reports whether shuffle output outlives the last executor.
+	KeepsShuffle() bool
 	// Outcome is what a finished Workload records.
 	Outcome() (succeeded bool, message string)
 }

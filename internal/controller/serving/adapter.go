@@ -3,6 +3,7 @@
 package serving
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/spark"
+	"github.com/stoker-operator/stoker/internal/suspend"
 )
 
 // Options are the operator's settings for these kinds.
@@ -49,6 +51,8 @@ type Plan struct {
 	NeedsName func(*corev1.Pod) bool
 	// Hash changes with an edit that cannot be rolled out pod by pod.
 	Hash lifecycle.SpecHash
+	// KeepsShuffle says that shuffle output outlives the last executor.
+	KeepsShuffle bool
 }
 
 // Adapter implements reconciler.Adapter together with a Server, which embeds it.
@@ -180,6 +184,9 @@ func (a *Adapter) Keeps(pod *corev1.Pod) bool {
 	return pods.Stopped(pod) && a.State() == lifecycle.Ended
 }
 
+// KeepsShuffle implements reconciler.Adapter.
+func (a *Adapter) KeepsShuffle() bool { return a.plan != nil && a.plan.KeepsShuffle }
+
 // Outcome implements reconciler.Adapter.
 func (a *Adapter) Outcome() (bool, string) {
 	return false, a.Report.Condition(stoker.ConditionReady).Message
@@ -188,6 +195,9 @@ func (a *Adapter) Outcome() (bool, string) {
 // Conclude implements reconciler.Adapter. It also brings back into the cache a pod that only a live read has found,
 // since nothing that pod does would trigger a reconcile.
 func (a *Adapter) Conclude(ctx context.Context) (err error) {
+	if a.Active() {
+		a.Report.Phase = cmp.Or(suspend.PausePhase(a.Report), a.Report.Phase)
+	}
 	a.Server.SetCompatStatus()
 	for _, pod := range a.Pods.Where(func(pod *corev1.Pod) bool { return pod.Labels[stoker.LaunchedLabel] != "true" }) {
 		err = errors.Join(err, a.Pods.Relabel(ctx, pod, nil, false))

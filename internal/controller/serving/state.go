@@ -13,7 +13,8 @@ import (
 // State implements reconciler.Adapter.
 func (a *Adapter) State() lifecycle.State {
 	switch a.Report.Phase {
-	case stoker.PhaseStarting, stoker.PhaseRunning, stoker.PhaseDegraded, stoker.PhaseUpdating:
+	case stoker.PhaseStarting, stoker.PhaseRunning, stoker.PhaseDegraded, stoker.PhaseUpdating,
+		stoker.PhasePausing, stoker.PhasePaused, stoker.PhaseResuming:
 		return lifecycle.Active
 	case stoker.PhaseFailed:
 		return lifecycle.Finished

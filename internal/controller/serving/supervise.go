@@ -7,6 +7,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
+	"github.com/stoker-operator/stoker/internal/suspend"
 )
 
 // Health is how the pods of an active attempt are.
@@ -84,7 +85,9 @@ func (a *Adapter) show(health Health) {
 	before := a.Report.Phase
 	specFault := health.Reason == stoker.ReasonInvalidSpec || health.Reason == stoker.ReasonObjectRefused
 	phase := stoker.PhaseDegraded
-	switch {
+	switch paused := suspend.PausePhase(a.Report); {
+	case paused != "":
+		phase = paused
 	case specFault:
 	case before == stoker.PhaseStarting && !health.Ready:
 		phase = before

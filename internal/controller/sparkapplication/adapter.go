@@ -14,6 +14,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/spark"
+	"github.com/stoker-operator/stoker/internal/suspend"
 )
 
 // adapter implements reconciler.Adapter for one reconcile of one application.
@@ -75,6 +76,7 @@ func (a *adapter) Observe(ctx context.Context, s *lifecycle.Snapshot) error {
 		}
 	case lifecycle.Active:
 		a.observeDriver(s)
+		s.KeepDriver = a.app.Spec.SuspendPolicy == stoker.SuspendKeepDriver && a.driverRuns()
 	case lifecycle.Ended:
 		s.AddIf(!a.runsAgain(), lifecycle.NoRetry)
 		s.RetryAt = a.retryAt()
@@ -105,6 +107,9 @@ func (a *adapter) Conclude(ctx context.Context) (err error) {
 	if a.status.SpecHash != "" {
 		a.status.Phase = cmp.Or(string(a.appState()), stoker.PhaseQueued)
 	}
+	if a.attemptLive() {
+		a.status.Phase = cmp.Or(suspend.PausePhase(a.Report), a.status.Phase)
+	}
 	return err
 }
 
@@ -124,6 +129,11 @@ func (a *adapter) resolve() *resolution {
 		a.resolved = &resolution{plan: plan, problems: problems}
 	}
 	return a.resolved
+}
+
+func (a *adapter) KeepsShuffle() bool {
+	plan := a.resolve().plan
+	return plan != nil && plan.KeepsShuffle
 }
 
 func (a *adapter) warnOfIgnoredFields() {

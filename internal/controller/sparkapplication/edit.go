@@ -14,7 +14,7 @@ func hashSpec(spec v1beta2.SparkApplicationSpec, rerun string) (string, error) {
 	spec.Suspend, spec.TimeToLiveSeconds, spec.DriverPodDisruptionBudget = nil, nil, nil
 	spec.RestartPolicy, spec.FailureRetries, spec.RetryInterval = v1beta2.RestartPolicy{}, nil, nil
 	spec.StartDeadlineSeconds, spec.ActiveDeadlineSeconds = nil, nil
-	spec.Executor.MaxRunning = nil
+	spec.SuspendPolicy, spec.Executor.MaxRunning = "", nil
 	hash, err := digest.OfJSON(spec)
 	return digest.Of(hash, rerun), err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/controller/driver"
 	"github.com/stoker-operator/stoker/internal/spark"
+	"github.com/stoker-operator/stoker/internal/suspend"
 )
 
 // countExecutorFailures counts each executor that has crashed once, whether or not status.executorState has room for it.
@@ -72,6 +73,10 @@ func (a *adapter) executorsOf(pod *corev1.Pod) driver.Executors {
 
 // reportExecutorTrouble sets Ready for a running driver.
 func (a *adapter) reportExecutorTrouble(ctx context.Context, pod *corev1.Pod) error {
+	if why, noFloor := suspend.WhyNoFloor(a.Report); noFloor {
+		a.Report.NotReady(why.Reason, why.Message)
+		return nil
+	}
 	trouble, err := a.executorsOf(pod).Trouble(ctx)
 	switch {
 	case err != nil:

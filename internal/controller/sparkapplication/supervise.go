@@ -40,6 +40,11 @@ func (a *adapter) observeDriver(s *lifecycle.Snapshot) {
 	}
 }
 
+func (a *adapter) driverRuns() bool {
+	driver := a.driver()
+	return a.appState() == v1beta2.StateRunning && driver != nil && pods.Live(driver)
+}
+
 // Supervise follows an attempt whose driver has not ended by itself.
 func (a *adapter) Supervise(ctx context.Context) (over lifecycle.Cause, err error) {
 	driver := a.driver()

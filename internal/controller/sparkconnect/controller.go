@@ -79,13 +79,14 @@ func (s *server) Resolve(run spark.Run) (*serving.Plan, field.ErrorList) {
 	}
 	restarting := s.connect.Spec
 	restarting.Suspend, restarting.Server.Service, restarting.Executor.MaxRunning = nil, nil, nil
+	restarting.SuspendPolicy = ""
 	hash, err := digest.OfJSON(restarting)
 	if err != nil {
 		return nil, field.ErrorList{field.InternalError(field.NewPath("spec"), err)}
 	}
 	s.plan = plan
 	return &serving.Plan{
-		Warnings: plan.Warnings, PodSets: plan.PodSets(), Hash: lifecycle.SpecHash{hash},
+		Warnings: plan.Warnings, PodSets: plan.PodSets(), Hash: lifecycle.SpecHash{hash}, KeepsShuffle: plan.KeepsShuffle,
 		NeedsName: func(pod *corev1.Pod) bool { return pod.Name == plan.Driver.Name },
 	}, nil
 }

@@ -16,7 +16,16 @@ import (
 	"github.com/stoker-operator/stoker/internal/controller/serving"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/spark"
+	"github.com/stoker-operator/stoker/internal/suspend"
 )
+
+// Observe also says whether there is a server to keep in a pause. One that has never listened has no session.
+func (s *server) Observe(ctx context.Context, snapshot *lifecycle.Snapshot) error {
+	if pod := s.pod(); s.Active() && pod != nil && pods.Live(pod) && s.connect.Spec.SuspendPolicy == stoker.SuspendKeepDriver {
+		snapshot.KeepDriver = pods.Ready(pod) || s.Report.Phase != stoker.PhaseStarting
+	}
+	return s.Adapter.Observe(ctx, snapshot)
+}
 
 // Health implements serving.Server.
 func (s *server) Health(ctx context.Context) (serving.Health, error) {
@@ -104,6 +113,9 @@ func (s *server) checkUnready(ctx context.Context, pod *corev1.Pod) (serving.Hea
 
 // checkReady looks at the executors of a server that listens: without any, its queries only hang.
 func (s *server) checkReady(ctx context.Context, pod *corev1.Pod) (serving.Health, error) {
+	if why, noFloor := suspend.WhyNoFloor(s.Report); noFloor {
+		return serving.Health{LeaderReady: true, Reason: why.Reason, Message: why.Message}, nil
+	}
 	executors := s.executorsOf(pod)
 	trouble, err := executors.Trouble(ctx)
 	if err != nil {
