@@ -2,7 +2,7 @@ package stoker
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Runs is the part of status in which a long-lived kind, which never completes, counts its starts.
+// Runs is the part of status in which a SparkConnect or SparkCluster, which never completes, counts its starts.
 type Runs struct {
 	// Run numbers the starts from 0, and never goes back. The name of the Workload derives from it.
 	// +optional
@@ -27,7 +27,7 @@ type Runs struct {
 	RetryTime *metav1.Time `json:"retryTime,omitempty"`
 }
 
-// Phases of the long-lived kinds, besides those that every kind shares.
+// Phases of SparkConnect and SparkCluster, besides those that every kind shares.
 const (
 	PhaseStarting = "STARTING"
 	PhaseRunning  = "RUNNING"
@@ -41,7 +41,7 @@ const (
 	PhaseFailed = "FAILED"
 )
 
-// Reasons of the long-lived kinds' Ready condition. The first three are also reasons of Warning events.
+// Reasons of their Ready condition. The first three are also reasons of Warning events.
 const (
 	// ReasonObjectRefused is the API server refusing a pod or another child, or its name being taken.
 	ReasonObjectRefused = "ObjectRefused"
@@ -55,7 +55,7 @@ const (
 	ReasonWorkersNotReady    = "WorkersNotReady"
 )
 
-// Event reasons of the long-lived kinds.
+// Event reasons of SparkConnect and SparkCluster.
 const (
 	EventReady      = "Ready"
 	EventDegraded   = "Degraded"

@@ -33,7 +33,7 @@ func (w *Workloads) block(ctx context.Context, blocked *obstacle) error {
 	w.warn(blocked)
 	defer w.found(NotInQueue, blocked.reason, blocked.message) // Last, so that it overrules Closed.
 	switch {
-	case !w.Queued() || w.Blind():
+	case !w.Queued() || w.Unreadable():
 		return nil
 	case blocked.reason == stoker.ReasonKueueNotInstalled:
 		// The Workload is not at fault, and keeps its place.

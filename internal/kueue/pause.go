@@ -22,7 +22,7 @@ func isExecutor(pod *corev1.Pod) bool { return pod.Labels[stoker.RoleLabel] == s
 // Only those can be paused. If Workloads cannot be read, it goes by status.
 func (w *Workloads) GatesExecutors() bool {
 	return w.Queued() && w.Revocation() == nil && w.Report.Kueue.State == stoker.WorkloadAdmitted &&
-		(w.Blind() || slices.ContainsFunc(w.base.Spec.PodSets, isExecutorSet))
+		(w.Unreadable() || slices.ContainsFunc(w.base.Spec.PodSets, isExecutorSet))
 }
 
 // BeginPause takes the executors' slots away. Save status before any executor is stopped.

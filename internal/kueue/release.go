@@ -70,7 +70,7 @@ func (w *Workloads) finish(ctx context.Context, reason, message string) (bool, e
 			return false, err
 		}
 	}
-	if w.Blind() {
+	if w.Unreadable() {
 		// A Workload that turns up after all is deleted then, which one that counts as finished would not be.
 		w.recordClosed(stoker.WorkloadReleased)
 	}
@@ -78,9 +78,9 @@ func (w *Workloads) finish(ctx context.Context, reason, message string) (bool, e
 	return true, nil
 }
 
-// Verify reads the base Workload live, and leaves its name in status only if it exists or was finished.
+// ForgetBaseIfGone reads the base Workload live, and leaves its name in status only if it exists or was finished.
 // So after a later Release, status tells whether that really deleted one.
-func (w *Workloads) Verify(ctx context.Context) error {
+func (w *Workloads) ForgetBaseIfGone(ctx context.Context) error {
 	if w.base != nil && !w.uncached {
 		// An earlier reconcile may have deleted or finished it, and lost its status write.
 		switch live, err := w.liveBase(ctx); {

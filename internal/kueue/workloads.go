@@ -117,7 +117,7 @@ func (k *Client) Open(ctx context.Context, resource Resource, candidates []kueue
 		w.syncStatus()
 		w.noticeSecondGate()
 	}
-	if w.Blind() {
+	if w.Unreadable() {
 		w.warn(notInstalled(workloadKind.Kind))
 	}
 	w.Pods.LimitGrace(w.quotaRevoked)
@@ -211,12 +211,12 @@ func (w *Workloads) Stray() bool {
 	return w.Queued() && w.Report.Kueue.State == stoker.WorkloadPending && w.Revocation() == nil && !bound
 }
 
-// MayCreate reports whether Place and Gate can be relied on: the resource needs no quota, or its base Workload is admitted.
-func (w *Workloads) MayCreate() bool { return !w.Queued() || w.running() }
+// MayCreatePods reports whether Place and Gate can be relied on: the resource needs no quota, or its base Workload is admitted.
+func (w *Workloads) MayCreatePods() bool { return !w.Queued() || w.running() }
 
-// Blind reports whether status names a Workload that cannot be read, because the cluster did not serve that
+// Unreadable reports whether status names a Workload that cannot be read, because the cluster did not serve that
 // kind when the operator started. Nothing is concluded from that: the pods run on, and no new one is released.
-func (w *Workloads) Blind() bool { return w.readers == nil && w.baseInStatus() }
+func (w *Workloads) Unreadable() bool { return w.readers == nil && w.baseInStatus() }
 
 // quotaRevoked reports whether the pod stands between its Workload, or the base, and the return of their quota.
 func (w *Workloads) quotaRevoked(pod *corev1.Pod) bool {
@@ -232,7 +232,7 @@ func (w *Workloads) quotaRevoked(pod *corev1.Pod) bool {
 // for a resource that has no Workload.
 func (w *Workloads) Revocation() *Revocation {
 	switch {
-	case !w.Queued() || w.Blind():
+	case !w.Queued() || w.Unreadable():
 		return nil
 	case w.base == nil || over(w.base):
 		return &Revocation{Reason: stoker.ReasonWorkloadDeleted,

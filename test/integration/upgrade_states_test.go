@@ -206,8 +206,8 @@ var applicationStates = []storedState{
 	{name: "failed", outcomes: outcomes(v1beta2.OutcomeError), reach: func(s *stage) { s.endedApp(1).WaitState(v1beta2.StateFailed) }},
 }
 
-// longLivedResource is what the states need of a SparkConnect and of a SparkCluster alike.
-type longLivedResource interface {
+// serverResource is what the states need of a SparkConnect and of a SparkCluster alike.
+type serverResource interface {
 	edit(patch string)
 	await(phase, reason string)
 	awaitRunning()
@@ -215,14 +215,14 @@ type longLivedResource interface {
 	grants() stoker.Grants
 }
 
-// longLivedKind makes the states of one long-lived kind.
-type longLivedKind struct {
-	create func(env *harness.Env, name string, patches ...string) longLivedResource
+// serverKind makes the states of SparkConnect or SparkCluster.
+type serverKind struct {
+	create func(env *harness.Env, name string, patches ...string) serverResource
 	// podSuffixes lead from the resource's name to those of the pods that make it ready, the leader first.
 	podSuffixes []string
 }
 
-func (k longLivedKind) new(s *stage, patches ...string) longLivedResource {
+func (k serverKind) new(s *stage, patches ...string) serverResource {
 	GinkgoHelper()
 	patches = append(patches, `metadata: {labels: {team: ads}}`)
 	if s.queue != "" {
@@ -231,14 +231,14 @@ func (k longLivedKind) new(s *stage, patches ...string) longLivedResource {
 	return k.create(s.Env, s.name, patches...)
 }
 
-func (k longLivedKind) pods(s *stage) (names []string) {
+func (k serverKind) pods(s *stage) (names []string) {
 	for _, suffix := range k.podSuffixes {
 		names = append(names, s.name+suffix)
 	}
 	return names
 }
 
-func (k longLivedKind) running(s *stage, patches ...string) longLivedResource {
+func (k serverKind) running(s *stage, patches ...string) serverResource {
 	GinkgoHelper()
 	resource := k.new(s, patches...)
 	s.Kubelet.Run(k.pods(s)...)
@@ -246,7 +246,7 @@ func (k longLivedKind) running(s *stage, patches ...string) longLivedResource {
 	return resource
 }
 
-func (k longLivedKind) stopping(s *stage, cause func(longLivedResource)) longLivedResource {
+func (k serverKind) stopping(s *stage, cause func(serverResource)) serverResource {
 	GinkgoHelper()
 	resource := k.running(s)
 	cause(resource)
@@ -254,14 +254,14 @@ func (k longLivedKind) stopping(s *stage, cause func(longLivedResource)) longLiv
 	return resource
 }
 
-func (k longLivedKind) evicted(s *stage) longLivedResource {
+func (k serverKind) evicted(s *stage) serverResource {
 	GinkgoHelper()
 	queue := s.ownQueue()
-	return k.stopping(s, func(longLivedResource) { queue.Submit("4", 100) })
+	return k.stopping(s, func(serverResource) { queue.Submit("4", 100) })
 }
 
-func (k longLivedKind) states(own ...storedState) []storedState {
-	suspend := func(resource longLivedResource) { resource.edit(`spec: {suspend: true}`) }
+func (k serverKind) states(own ...storedState) []storedState {
+	suspend := func(resource serverResource) { resource.edit(`spec: {suspend: true}`) }
 	return append(own, []storedState{
 		{name: "pending", queuedOnly: true, reach: func(s *stage) {
 			s.ownQueue().Occupy("4")
@@ -292,7 +292,7 @@ func (k longLivedKind) states(own ...storedState) []storedState {
 			resource.await(stoker.PhaseQueued, stoker.ReasonWaitingForQuota)
 		}},
 		{name: "restarting", reach: func(s *stage) {
-			k.stopping(s, func(resource longLivedResource) {
+			k.stopping(s, func(resource serverResource) {
 				resource.edit(`metadata: {annotations: {` + stoker.RerunAnnotation + `: now}}`)
 			})
 		}},
@@ -308,9 +308,9 @@ func (k longLivedKind) states(own ...storedState) []storedState {
 	}...)
 }
 
-var connectKind = longLivedKind{
+var connectKind = serverKind{
 	podSuffixes: []string{"-server"},
-	create: func(env *harness.Env, name string, patches ...string) longLivedResource {
+	create: func(env *harness.Env, name string, patches ...string) serverResource {
 		return newConnect(env, name, patches...)
 	},
 }
@@ -330,9 +330,9 @@ var connectStates = connectKind.states(
 	}},
 )
 
-var clusterKind = longLivedKind{
+var clusterKind = serverKind{
 	podSuffixes: []string{"-master-0", "-worker-0"},
-	create: func(env *harness.Env, name string, patches ...string) longLivedResource {
+	create: func(env *harness.Env, name string, patches ...string) serverResource {
 		return newCluster(env, name, patches...)
 	},
 }

@@ -143,7 +143,7 @@ func (w *world) checkFailures(before, after *v1beta2.SparkApplication) {
 	}
 }
 
-// checkFailedRuns is checkFailures for a long-lived kind.
+// checkFailedRuns is checkFailures for a server.
 func (w *world) checkFailedRuns(before, after client.Object) {
 	causes, was, is := &w.ledger(after.GetUID()).causes, runsOf(before), runsOf(after)
 	if is.ConsecutiveFailures > was.ConsecutiveFailures {

@@ -126,8 +126,8 @@ func (w *world) work() bool {
 	name := pick(w, sets.List(p.queue))
 	p.queue.Delete(name)
 	kind := appKind
-	if name == longLivedName {
-		kind = w.longLived
+	if name == serverName {
+		kind = w.serverKind
 	}
 	p.view = p.cache[kind][name]
 	w.logf("pass over %s", name)

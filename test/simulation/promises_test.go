@@ -98,7 +98,7 @@ func (w *world) check(c change) {
 	case appKind:
 		w.checkApp(typed[*v1beta2.SparkApplication](c))
 	case connectKind, clusterKind:
-		w.checkLongLived(c.before, c.after)
+		w.checkServer(c.before, c.after)
 	case setKind:
 		w.checkSet(typed[*appsv1.StatefulSet](c))
 	case eventKind:

@@ -71,7 +71,7 @@ func (w *world) createMember(set *appsv1.StatefulSet, name string, index int32) 
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name, pod.Labels[appsv1.PodIndexLabel] = namespace, name, strconv.Itoa(int(index))
 	pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set, appsv1.SchemeGroupVersion.WithKind(setKind))}
-	if conf, exists := w.objects["ConfigMap"][longLivedName+"-cluster-conf"].(*corev1.ConfigMap); exists {
+	if conf, exists := w.objects["ConfigMap"][serverName+"-cluster-conf"].(*corev1.ConfigMap); exists {
 		if found := editedLine.FindStringSubmatch(fmt.Sprint(conf.Data)); found != nil {
 			pod.Annotations[editedKey] = found[1]
 		}

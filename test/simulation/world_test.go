@@ -52,8 +52,8 @@ type world struct {
 	process *process
 	history []string
 
-	// longLived is the kind that this seed has beside its applications.
-	longLived  string
+	// serverKind is the kind that this seed has beside its applications.
+	serverKind string
 	byOperator bool
 	writes     int
 	refusePods bool
@@ -109,7 +109,7 @@ func newWorld(seed uint64) *world {
 	for _, kind := range slices.Concat(resourceKinds, childKinds) {
 		w.odds.lag[kind] = pick(w, []float64{0, 0, 0.5, 0.9})
 	}
-	w.longLived = pick(w, []string{connectKind, clusterKind})
+	w.serverKind = pick(w, []string{connectKind, clusterKind})
 	w.onChange = func(change) {}
 	for _, queue := range []string{"a", "b"} {
 		w.create(&kueueapi.LocalQueue{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: queue}})
@@ -136,7 +136,7 @@ type move struct {
 }
 
 func (w *world) moves() []move {
-	return slices.Concat(w.userMoves(), w.longLivedMoves(), w.setMoves(), w.kueueMoves(), w.podMoves(), w.collectorMoves())
+	return slices.Concat(w.userMoves(), w.serverMoves(), w.setMoves(), w.kueueMoves(), w.podMoves(), w.collectorMoves())
 }
 
 // act makes one random move. Each has a second to itself, since timestamps cannot order events within one.

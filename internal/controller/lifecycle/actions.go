@@ -17,7 +17,7 @@ const (
 	StopPods       Action = "StopPods"       // Delete every pod, and whatever would bring one back.
 	StopLeftovers  Action = "StopLeftovers"  // The same, but leave the pods that are kept for their logs.
 	AwaitPodsGone  Action = "AwaitPodsGone"  // Done once no pod stands in the next attempt's way.
-	AwaitName      Action = "AwaitName"      // Hold no Workload while a deleted resource's pod has the name.
+	AwaitPodName   Action = "AwaitPodName"   // Hold no Workload while a deleted resource's pod has the name.
 
 	// The first three are done only once a live read shows that no pod holds quota.
 	RequeueWorkload Action = "RequeueWorkload" // Give evicted quota back, and keep the place in the queue.

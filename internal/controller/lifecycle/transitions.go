@@ -83,7 +83,7 @@ var transitions = []Transition{
 
 	// The next attempt asks for quota only when it could use it.
 	{From: in(Waiting), When: when(PodsRemain), Do: do(StopPods, AwaitPodsGone)},
-	{From: in(Waiting), When: when(NameTaken), Do: do(EnsureObjects, AwaitName)},
+	{From: in(Waiting), When: when(NameTaken), Do: do(EnsureObjects, AwaitPodName)},
 	{From: in(Waiting), Do: do(StopPods, EnsureObjects, Admit, Launch), To: Active},
 }
 

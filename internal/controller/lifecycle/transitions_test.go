@@ -55,7 +55,7 @@ var cases = map[string]struct {
 	"a new resource":                {snapshot(Waiting), cached, do(StopPods, EnsureObjects, Admit, Launch), Active},
 	"an eviction while it waits":    {snapshot(Waiting, Evicted), cached, do(StopPods, EnsureObjects, Admit, Launch), Active},
 	"old pods come before quota":    {snapshot(Waiting, NameTaken, PodsRemain), cached, do(StopPods, AwaitPodsGone), ""},
-	"a taken name":                  {snapshot(Waiting, NameTaken), cached, do(EnsureObjects, AwaitName), ""},
+	"a taken name":                  {snapshot(Waiting, NameTaken), cached, do(EnsureObjects, AwaitPodName), ""},
 	"an invalid spec":               {snapshot(Waiting, PodsRemain, Invalid), live, nil, Finished},
 	"a refused launch":              {snapshot(Waiting, Refused), live, nil, Ended},
 	"a refusal after a lost launch": {snapshot(Waiting, Refused, DriverFound), cached, nil, Active},

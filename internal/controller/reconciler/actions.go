@@ -52,7 +52,7 @@ func (m *machine) apply(ctx context.Context, action lifecycle.Action, cause life
 		}
 	case lifecycle.AwaitPodsGone:
 		return m.awaitPodsGone(ctx)
-	case lifecycle.AwaitName:
+	case lifecycle.AwaitPodName:
 		m.adapter.ShowQueued()
 		m.Report.NotReady(stoker.ReasonWaitingForOldPods, cause.Message)
 		return false, m.withdraw(ctx)
@@ -71,7 +71,7 @@ func (m *machine) apply(ctx context.Context, action lifecycle.Action, cause life
 		return m.Workloads.Release(ctx, kueue.Discard, "")
 
 	case lifecycle.BeginHold:
-		if err = m.Workloads.Verify(ctx); err == nil {
+		if err = m.Workloads.ForgetBaseIfGone(ctx); err == nil {
 			suspend.ReportBegun(m.Report)
 			m.warnIfCannotPause()
 		}
@@ -134,7 +134,7 @@ func (m *machine) awaitPodsGone(ctx context.Context) (bool, error) {
 	m.WaitForOldPod(remaining[0].Name)
 	// Quota that was kept for the next attempt would lie idle while a pod on a lost node keeps that from starting.
 	lost := func(pod *corev1.Pod) bool { return !pods.Stopped(pod) && m.Pods.FreedQuota(pod) }
-	if m.Workloads.MayCreate() && slices.ContainsFunc(remaining, lost) {
+	if m.Workloads.MayCreatePods() && slices.ContainsFunc(remaining, lost) {
 		return false, m.withdraw(ctx)
 	}
 	return false, nil

@@ -113,14 +113,14 @@ func (a *Adapter) Observe(_ context.Context, s *lifecycle.Snapshot) error {
 		switch {
 		case a.Workloads.Stray():
 			s.Add(lifecycle.Cause{Fact: lifecycle.StrayWorkload})
-		case !a.Workloads.MayCreate():
+		case !a.Workloads.MayCreatePods():
 		case why != "":
 			s.Add(lifecycle.Cause{Fact: lifecycle.NeedsNewPods, Message: why})
 		case a.plan == nil && a.starting():
 			s.Add(lifecycle.Invalidity(a.problems)) // Later on, a typo must not take down what clients are using.
 		}
 		// An edit is accepted only together with its answer, or the next reconcile would put the new hash down to an upgrade.
-		edited = edited && why == "" && (a.plan != nil || a.Workloads.MayCreate())
+		edited = edited && why == "" && (a.plan != nil || a.Workloads.MayCreatePods())
 	default:
 	}
 	s.AddIf(edited, lifecycle.Edited)

@@ -25,11 +25,11 @@ type Health struct {
 
 // Supervise implements reconciler.Adapter.
 func (a *Adapter) Supervise(ctx context.Context) (over lifecycle.Cause, err error) {
-	if a.Workloads.Blind() {
+	if a.Workloads.Unreadable() {
 		why := a.Report.Condition(stoker.ConditionAdmitted)
 		a.Report.NotReady(why.Reason, why.Message)
 	}
-	if !a.Workloads.MayCreate() {
+	if !a.Workloads.MayCreatePods() {
 		return over, nil
 	}
 	unmet := a.EnsureObjects(ctx)

@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	longLivedName = "sql"
-	editedKey     = "spark.example.edit"
-	invalidSize   = "lots"
+	serverName  = "sql"
+	editedKey   = "spark.example.edit"
+	invalidSize = "lots"
 )
 
 // serverRecipe stands for all that replaces a server.
@@ -41,9 +41,9 @@ func runsOf(resource client.Object) stoker.Runs {
 	return resource.(*apachev1.SparkCluster).Status.Runs
 }
 
-func (w *world) newLongLived() client.Object {
-	meta, suspend := metav1.ObjectMeta{Namespace: namespace, Name: longLivedName, Labels: w.queueLabel()}, new(w.chance(0.15))
-	if w.longLived == connectKind {
+func (w *world) newServer() client.Object {
+	meta, suspend := metav1.ObjectMeta{Namespace: namespace, Name: serverName, Labels: w.queueLabel()}, new(w.chance(0.15))
+	if w.serverKind == connectKind {
 		connect := &v1alpha1.SparkConnect{ObjectMeta: meta}
 		connect.Spec.Image, connect.Spec.Suspend, connect.Spec.Executor.Instances = new("spark"), suspend, new(int32(1))
 		connect.Spec.SuspendPolicy = w.suspendPolicy()
@@ -56,15 +56,15 @@ func (w *world) newLongLived() client.Object {
 	return cluster
 }
 
-// longLivedMoves are those of the user of a SparkConnect or a SparkCluster.
-func (w *world) longLivedMoves() []move {
-	resource := w.objects[w.longLived][longLivedName]
+// serverMoves are those of the user of a SparkConnect or a SparkCluster.
+func (w *world) serverMoves() []move {
+	resource := w.objects[w.serverKind][serverName]
 	if resource == nil {
-		return []move{{weight: 20, what: "user creates " + w.longLived + " " + longLivedName, do: func() { w.create(w.newLongLived()) }}}
+		return []move{{weight: 20, what: "user creates " + w.serverKind + " " + serverName, do: func() { w.create(w.newServer()) }}}
 	}
-	moves := []move{{weight: 1, what: "user deletes " + longLivedName, do: func() { w.delete(resource, false) }}}
+	moves := []move{{weight: 1, what: "user deletes " + serverName, do: func() { w.delete(resource, false) }}}
 	user := func(weight int, what string, generations int64, change func(client.Object)) {
-		moves = append(moves, move{weight: weight, what: "user " + what + " " + longLivedName, do: func() {
+		moves = append(moves, move{weight: weight, what: "user " + what + " " + serverName, do: func() {
 			edit(w.store, resource, func(r client.Object) { change(r); r.SetGeneration(r.GetGeneration() + generations) })
 		}})
 	}
@@ -73,7 +73,7 @@ func (w *world) longLivedMoves() []move {
 	} else {
 		user(3, "suspends", 1, func(r client.Object) { *suspendField(r) = new(true) })
 	}
-	if w.longLived == connectKind {
+	if w.serverKind == connectKind {
 		user(1, "changes the policy of", 1, func(r client.Object) { r.(*v1alpha1.SparkConnect).Spec.SuspendPolicy = w.suspendPolicy() })
 	}
 	user(4, "edits", 1, func(r client.Object) {
@@ -92,12 +92,12 @@ func (w *world) longLivedMoves() []move {
 	return moves
 }
 
-func (w *world) checkLongLived(before, after client.Object) {
+func (w *world) checkServer(before, after client.Object) {
 	if !w.byOperator {
 		return
 	}
 	if after == nil || before.GetGeneration() != after.GetGeneration() || len(after.GetFinalizers()) > 0 {
-		w.fail(4, "the operator changed more of %s than its status", longLivedName)
+		w.fail(4, "the operator changed more of %s than its status", serverName)
 	}
 	w.checkFailedRuns(before, after)
 	ledger, from, to := w.ledger(after.GetUID()), progressOf(before).Phase, progressOf(after).Phase
@@ -110,12 +110,12 @@ func (w *world) checkLongLived(before, after client.Object) {
 		ledger.happened[stoker.EventSuspendHeld]++
 		w.checkHold(after, ledger)
 	case from == stoker.PhaseSuspending:
-		w.fail(3, "%s went from %s to %q", longLivedName, from, to)
+		w.fail(3, "%s went from %s to %q", serverName, from, to)
 	}
 }
 
-// checkLongLivedAtRest returns the pods of a resource that is RUNNING, and reports whether it is.
-func (w *world) checkLongLivedAtRest(resource client.Object, invalid bool) ([]*corev1.Pod, bool) {
+// checkServerAtRest returns the pods of a resource that is RUNNING, and reports whether it is.
+func (w *world) checkServerAtRest(resource client.Object, invalid bool) ([]*corev1.Pod, bool) {
 	ledger, status := w.ledger(resource.GetUID()), progressOf(resource)
 	wanted := []string{stoker.PhaseRunning}
 	switch connect, isConnect := resource.(*v1alpha1.SparkConnect); {
@@ -129,20 +129,20 @@ func (w *world) checkLongLivedAtRest(resource client.Object, invalid bool) ([]*c
 		wanted = []string{stoker.PhaseFailed, stoker.PhaseDegraded}
 	}
 	if !slices.Contains(wanted, status.Phase) || status.ObservedGeneration != resource.GetGeneration() {
-		w.fail(3, "%s came to rest as %q (%s), not %s", longLivedName, status.Phase, status.Reason, wanted)
+		w.fail(3, "%s came to rest as %q (%s), not %s", serverName, status.Phase, status.Reason, wanted)
 	}
 	running := slices.DeleteFunc(w.podsOf(resource.GetUID()), model.Terminal)
 	if !slices.Contains([]string{stoker.PhaseRunning, stoker.PhaseDegraded, stoker.PhasePaused}, status.Phase) && len(running) > 0 {
-		w.fail(2, "%s is %s, but %s runs", longLivedName, status.Phase, running[0].Name)
+		w.fail(2, "%s is %s, but %s runs", serverName, status.Phase, running[0].Name)
 	}
 	if reported, happened := ledger.reported[stoker.EventSuspendHeld], ledger.happened[stoker.EventSuspendHeld]; reported != happened {
-		w.fail(6, "%s has %d SuspendHeld events for %d holds", longLivedName, reported, happened)
+		w.fail(6, "%s has %d SuspendHeld events for %d holds", serverName, reported, happened)
 	}
 	return running, status.Phase == stoker.PhaseRunning
 }
 
 func (w *world) checkConnectAtRest(connect *v1alpha1.SparkConnect) {
-	running, runs := w.checkLongLivedAtRest(connect, ptr.Deref(connect.Spec.Executor.Memory, "") == invalidSize)
+	running, runs := w.checkServerAtRest(connect, ptr.Deref(connect.Spec.Executor.Memory, "") == invalidSize)
 	if server := slices.IndexFunc(running, isServer); runs &&
 		(server < 0 || w.ledger(connect.UID).drivers[running[server].UID] != serverRecipe(connect)) {
 		w.fail(3, "%s is RUNNING without a server of its present spec", connect.Name)
@@ -150,7 +150,7 @@ func (w *world) checkConnectAtRest(connect *v1alpha1.SparkConnect) {
 }
 
 func (w *world) checkClusterAtRest(cluster *apachev1.SparkCluster) {
-	running, runs := w.checkLongLivedAtRest(cluster, false)
+	running, runs := w.checkServerAtRest(cluster, false)
 	if !runs {
 		return
 	}

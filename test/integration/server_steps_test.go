@@ -32,8 +32,8 @@ func init() {
 // inMainQueue is a patch for newConnect and newCluster.
 const inMainQueue = `metadata: {labels: {kueue.x-k8s.io/queue-name: ` + harness.MainQueue + `}}`
 
-// longLived is a handle on a SparkConnect or a SparkCluster. Its getters read the API server.
-type longLived[T any, P interface {
+// serverHandle is a handle on a SparkConnect or a SparkCluster. Its getters read the API server.
+type serverHandle[T any, P interface {
 	*T
 	client.Object
 }] struct {
@@ -43,8 +43,8 @@ type longLived[T any, P interface {
 }
 
 type (
-	connectHandle = longLived[v1alpha1.SparkConnect, *v1alpha1.SparkConnect]
-	clusterHandle = longLived[apachev1.SparkCluster, *apachev1.SparkCluster]
+	connectHandle = serverHandle[v1alpha1.SparkConnect, *v1alpha1.SparkConnect]
+	clusterHandle = serverHandle[apachev1.SparkCluster, *apachev1.SparkCluster]
 )
 
 // newConnect creates a server with one executor, 1 CPU and 1408Mi each, changed by YAML merge patches.
@@ -69,7 +69,7 @@ func yamlAsJSON(document string) []byte {
 	return data
 }
 
-func (h *longLived[T, P]) create(base string, patches []string) *longLived[T, P] {
+func (h *serverHandle[T, P]) create(base string, patches []string) *serverHandle[T, P] {
 	GinkgoHelper()
 	document := yamlAsJSON(base)
 	for _, patch := range patches {
@@ -83,37 +83,37 @@ func (h *longLived[T, P]) create(base string, patches []string) *longLived[T, P]
 	return h
 }
 
-func (h *longLived[T, P]) get() P {
+func (h *serverHandle[T, P]) get() P {
 	GinkgoHelper()
 	var current P = new(T)
 	Expect(h.env.Get(h.ref.GetName(), current)).To(BeTrue())
 	return current
 }
 
-func (h *longLived[T, P]) edit(patch string) {
+func (h *serverHandle[T, P]) edit(patch string) {
 	GinkgoHelper()
 	h.env.Patch(h.get(), string(yamlAsJSON("{"+patch+"}")))
 }
 
-func (h *longLived[T, P]) status() stoker.Progress { return h.progress(h.get()) }
+func (h *serverHandle[T, P]) status() stoker.Progress { return h.progress(h.get()) }
 
-func (h *longLived[T, P]) condition(conditionType string) metav1.Condition {
+func (h *serverHandle[T, P]) condition(conditionType string) metav1.Condition {
 	return ptr.Deref(meta.FindStatusCondition(h.status().Conditions, conditionType), metav1.Condition{})
 }
 
 // await waits until status answers the latest spec with this phase and reason.
-func (h *longLived[T, P]) await(phase, reason string) {
+func (h *serverHandle[T, P]) await(phase, reason string) {
 	GinkgoHelper()
 	Eventually(h.status).
 		Should(And(HaveField("ObservedGeneration", h.get().GetGeneration()), HaveField("Phase", phase), HaveField("Reason", reason)))
 }
 
-func (h *longLived[T, P]) awaitRunning() {
+func (h *serverHandle[T, P]) awaitRunning() {
 	GinkgoHelper()
 	h.await(stoker.PhaseRunning, stoker.ReasonRunning)
 }
 
-func (h *longLived[T, P]) owned(labels ...string) client.MatchingLabels {
+func (h *serverHandle[T, P]) owned(labels ...string) client.MatchingLabels {
 	selector := client.MatchingLabels{stoker.OwnerUIDLabel: string(h.ref.GetUID())}
 	for pair := range slices.Chunk(labels, 2) {
 		selector[pair[0]] = pair[1]
@@ -121,9 +121,9 @@ func (h *longLived[T, P]) owned(labels ...string) client.MatchingLabels {
 	return selector
 }
 
-func (h *longLived[T, P]) pods() []corev1.Pod { return h.env.Pods(h.owned()) }
+func (h *serverHandle[T, P]) pods() []corev1.Pod { return h.env.Pods(h.owned()) }
 
-func (h *longLived[T, P]) podUIDs() map[string]types.UID {
+func (h *serverHandle[T, P]) podUIDs() map[string]types.UID {
 	uids := map[string]types.UID{}
 	for _, pod := range h.pods() {
 		uids[pod.Name] = pod.UID
@@ -131,12 +131,12 @@ func (h *longLived[T, P]) podUIDs() map[string]types.UID {
 	return uids
 }
 
-func (h *longLived[T, P]) bursts() []kueue.Workload {
+func (h *serverHandle[T, P]) bursts() []kueue.Workload {
 	return h.env.Workloads(h.owned(stoker.GrantLabel, stoker.GrantBurst))
 }
 
 // base reads the unfinished base Workload, or nil.
-func (h *longLived[T, P]) base() *kueue.Workload {
+func (h *serverHandle[T, P]) base() *kueue.Workload {
 	for _, workload := range h.env.Workloads(h.owned(stoker.GrantLabel, stoker.GrantBase)) {
 		if !meta.IsStatusConditionTrue(workload.Status.Conditions, kueue.WorkloadFinished) {
 			return &workload
@@ -145,11 +145,11 @@ func (h *longLived[T, P]) base() *kueue.Workload {
 	return nil
 }
 
-func (h *longLived[T, P]) grants() stoker.Grants {
+func (h *serverHandle[T, P]) grants() stoker.Grants {
 	return ptr.Deref(ptr.Deref(h.status().Kueue, stoker.KueueStatus{}).Grants, stoker.Grants{})
 }
 
-func (h *longLived[T, P]) eventCounts() map[string]int {
+func (h *serverHandle[T, P]) eventCounts() map[string]int {
 	counts := map[string]int{}
 	for _, event := range h.env.Events(h.ref) {
 		counts[event.Reason]++
