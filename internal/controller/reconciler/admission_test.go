@@ -16,7 +16,7 @@ import (
 
 func TestRewordingsThinOut(t *testing.T) {
 	queued := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	progress := &stoker.Progress{Kueue: &stoker.KueueStatus{QueuedTime: new(metav1.NewTime(queued))}}
+	progress := &stoker.Progress{Kueue: &stoker.KueueStatus{State: stoker.WorkloadPending, QueuedTime: new(metav1.NewTime(queued))}}
 	var shownAt []int
 	for minute := range 5 * 60 {
 		report := events.NewReport(progress, queued.Add(time.Duration(minute)*time.Minute))
