@@ -2,6 +2,7 @@ package integration
 
 import (
 	"net/http"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -178,7 +179,12 @@ var _ = Describe("A set-up that needs fixing", Label("quota"), func() {
 			Expect(cluster.Plane.StartKueue(ctx, manageAll)).To(Succeed())
 			env := cluster.Start()
 			// The dry runs of the queueing and of the launch tell nothing, so a driver is made.
-			env.Proxy.Inject(harness.Fault{When: dryRuns, Times: 4, Status: http.StatusForbidden, Message: "exceeded quota"})
+			var made atomic.Bool
+			untilDriver := func(r harness.Request) bool {
+				made.CompareAndSwap(false, podCreates(r))
+				return dryRuns(r) && !made.Load()
+			}
+			env.Proxy.Inject(harness.Fault{When: untilDriver, Status: http.StatusForbidden, Message: "exceeded quota"})
 			app := env.Create(harness.App("pi").Queued())
 			waitObstacle(app, stoker.ReasonPodsGatedTwice, sparkApplicationFramework)
 			Eventually(app.Pods).Should(BeEmpty())
