@@ -26,6 +26,13 @@ type Progress struct {
 	// Kueue describes the latest request for quota. It is absent if the resource was never queued.
 	// +optional
 	Kueue *KueueStatus `json:"kueue,omitempty"`
+	// Usage is the quota that the resource has held, times time. It is absent until the first admission.
+	// +optional
+	Usage *Usage `json:"usage,omitempty"`
+	// Policies are the SparkPolicies that the latest attempt began under, in the order in which they apply.
+	// +optional
+	// +listType=atomic
+	Policies []AppliedPolicy `json:"policies,omitempty"`
 	// NamespaceSelector is that of the operator that serves the resource, if it has one. It tells operators that share a cluster apart.
 	// +optional
 	NamespaceSelector string `json:"namespaceSelector,omitempty"`
@@ -127,6 +134,11 @@ type KueueStatus struct {
 	// BurstPreemptions says how often this resource has given burst quota back, and to whom.
 	// +optional
 	BurstPreemptions *BurstPreemptions `json:"burstPreemptions,omitempty"`
+}
+
+// HasWorkload reports whether status names a base Workload that Stoker has neither finished nor released.
+func (k *KueueStatus) HasWorkload() bool {
+	return k != nil && (k.State == WorkloadPending || k.State == WorkloadAdmitted || k.State == WorkloadEvicted)
 }
 
 // Grants counts live executors or workers by the quota that they run on.

@@ -99,6 +99,8 @@ const (
 	EventScaledDown = "ScaledDown"
 	// EventCannotPause reports a running driver that is stopped although spec.suspendPolicy is KeepDriver.
 	EventCannotPause = "CannotPause"
+	// EventGateMissing reports an executor of a queued resource that could be scheduled before it had quota.
+	EventGateMissing = "SchedulingGateMissing"
 	// EventGrantRefused reports that the patch that releases a pod for scheduling was refused.
 	EventGrantRefused = "GrantRefused"
 	// EventResizeRefused reports that an executor runs without its memoryLimit, because the API server refused to resize it.

@@ -29,6 +29,7 @@ const (
 // +kubebuilder:printcolumn:name=Suspend,type=boolean,JSONPath=`.spec.suspend`
 // +kubebuilder:printcolumn:name=Executors,type=integer,JSONPath=`.status.executors.running`
 // +kubebuilder:printcolumn:name=PodName,type=string,JSONPath=`.status.server.podName`
+// +kubebuilder:printcolumn:name=LocalQueue,type=string,priority=1,JSONPath=`.status.kueue.localQueue`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || size(self.metadata.name) <= 56",optionalOldSelf=true,message="metadata.name must be at most 56 characters, because the Service is named after it"
 type SparkConnect struct {

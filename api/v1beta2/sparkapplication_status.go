@@ -198,6 +198,10 @@ type Attempt struct {
 	// Message says how the attempt ended.
 	// +optional
 	Message string `json:"message,omitempty"`
+	// Policies names the SparkPolicies that the attempt ran under.
+	// +optional
+	// +listType=atomic
+	Policies []string `json:"policies,omitempty"`
 }
 
 // Outcome is how an attempt ended.
@@ -217,6 +221,7 @@ const (
 	OutcomeDeadlineExceeded      Outcome = "DeadlineExceeded"
 	OutcomeExecutorFailures      Outcome = "TooManyExecutorFailures"
 	OutcomeSubmissionFailed      Outcome = "SubmissionFailed"
+	OutcomePolicyViolated        Outcome = stoker.ReasonPolicyViolated
 )
 
 // Outcomes that fail the application whatever its restart policy.

@@ -25,6 +25,7 @@ import (
 // +kubebuilder:printcolumn:name=Attempts,type=string,JSONPath=`.status.executionAttempts`
 // +kubebuilder:printcolumn:name=Start,type=string,JSONPath=`.status.lastSubmissionAttemptTime`
 // +kubebuilder:printcolumn:name=Finish,type=string,JSONPath=`.status.terminationTime`
+// +kubebuilder:printcolumn:name=LocalQueue,type=string,priority=1,JSONPath=`.status.kueue.localQueue`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || size(self.metadata.name) <= 63",optionalOldSelf=true,message="metadata.name must be at most 63 characters, because it is a label value on the application's pods"
 type SparkApplication struct {

@@ -35,6 +35,13 @@ userRoles:
   create: true
   aggregate: true
 
+enforceQuota:
+  enabled: false
+  # Empty means the namespaces with the label stoker-operator.github.io/tenant=true. Those named in spark.jobNamespaces count too.
+  namespaceSelector: {}
+  # Drivers' accounts besides spark.serviceAccount.name.
+  serviceAccounts: []
+
 controller:
   replicas: 2
   workers: 10

@@ -6,3 +6,4 @@ resources:
   - sparkoperator.k8s.io_scheduledsparkapplications.yaml
   - sparkoperator.k8s.io_sparkapplications.yaml
   - sparkoperator.k8s.io_sparkconnects.yaml
+  - stoker-operator.github.io_sparkpolicies.yaml

@@ -36,6 +36,10 @@ spec:
     - jsonPath: .status.server.podName
       name: PodName
       type: string
+    - jsonPath: .status.kueue.localQueue
+      name: LocalQueue
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -537,6 +541,150 @@ spec:
                 description: Phase is the state in one word, and QUEUED while the
                   resource waits to start.
                 type: string
+              policies:
+                description: Policies are the SparkPolicies that the latest attempt
+                  began under, in the order in which they apply.
+                items:
+                  description: AppliedPolicy is a SparkPolicy as it was when an attempt
+                    began.
+                  properties:
+                    defaults:
+                      description: Defaults apply where a resource says nothing, in
+                        any spelling.
+                      properties:
+                        driverTemplate:
+                          description: DriverTemplate fills in the pod of a driver,
+                            a Connect server or a master. Its container named spark
+                            is Spark's.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        executorTemplate:
+                          description: ExecutorTemplate does the same for executors
+                            and workers.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        image:
+                          description: Image is the Spark image of each role that
+                            names none.
+                          type: string
+                        priorityClass:
+                          description: PriorityClass is the WorkloadPriorityClass
+                            of a resource that names no priority class of either kind.
+                          type: string
+                        queue:
+                          description: Queue is the LocalQueue of a resource without
+                            the label kueue.x-k8s.io/queue-name.
+                          type: string
+                        serviceAccount:
+                          description: ServiceAccount is the account of each role
+                            that names none.
+                          type: string
+                        sparkConf:
+                          additionalProperties:
+                            type: string
+                          description: SparkConf holds Spark properties.
+                          maxProperties: 500
+                          type: object
+                        suspendPolicy:
+                          description: SuspendPolicy is StopAll or KeepDriver.
+                          enum:
+                          - StopAll
+                          - KeepDriver
+                          type: string
+                        timeToLiveSeconds:
+                          description: TimeToLiveSeconds is how long a finished SparkApplication
+                            is kept.
+                          format: int64
+                          minimum: 1
+                          type: integer
+                      type: object
+                    enforced:
+                      description: Enforced values override a resource's own, with
+                        a Warning where they differ.
+                      properties:
+                        sparkConf:
+                          additionalProperties:
+                            type: string
+                          description: SparkConf holds Spark properties. They override
+                            a resource's sparkConf, and the fields that stand for
+                            them.
+                          maxProperties: 500
+                          type: object
+                      type: object
+                    generation:
+                      description: Generation is the SparkPolicy's generation.
+                      format: int64
+                      type: integer
+                    limits:
+                      description: Limits refuse a resource that passes them. They
+                        are checked on the planned pods, and again on each real executor.
+                      properties:
+                        forbiddenConf:
+                          description: ForbiddenConf are the Spark properties that
+                            a resource may not set. A * stands for any text.
+                          items:
+                            type: string
+                          maxItems: 500
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        imagePrefixes:
+                          description: ImagePrefixes are the registries, repositories
+                            or images that every container must come from.
+                          items:
+                            minLength: 1
+                            type: string
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        maxActiveDeadlineSeconds:
+                          description: MaxActiveDeadlineSeconds is how long an attempt
+                            of a SparkApplication may run. One without a deadline
+                            gets this one.
+                          format: int64
+                          minimum: 1
+                          type: integer
+                        maxExecutors:
+                          description: MaxExecutors is the most executors or workers
+                            of one resource. Dynamic allocation without a maximum
+                            gets this one.
+                          format: int32
+                          minimum: 1
+                          type: integer
+                        maxPodResources:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: MaxPodResources bounds the requests and the
+                            limits of each pod, with its overhead and sidecars.
+                          type: object
+                        priorityClasses:
+                          description: PriorityClasses are the WorkloadPriorityClasses
+                            and PriorityClasses that a resource may name.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        serviceAccounts:
+                          description: ServiceAccounts are the accounts that pods
+                            may run as.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      type: object
+                    name:
+                      description: Name is the SparkPolicy's name.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               reason:
                 description: Reason says in one word why the resource is in this phase.
                   It repeats the reason of the Ready condition.
@@ -622,6 +770,162 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              usage:
+                description: Usage is the quota that the resource has held, times
+                  time. It is absent until the first admission.
+                properties:
+                  burst:
+                    description: Burst is the part that burst Workloads held.
+                    properties:
+                      cpuSeconds:
+                        description: CPUSeconds is in CPUs times seconds.
+                        format: int64
+                        type: integer
+                      gpuSeconds:
+                        description: GPUSeconds is in GPUs times seconds. It counts
+                          every resource with gpu in its name.
+                        format: int64
+                        type: integer
+                      memoryGiBSeconds:
+                        description: MemoryGiBSeconds is in GiB times seconds.
+                        format: int64
+                        type: integer
+                    type: object
+                  cpuSeconds:
+                    description: CPUSeconds is in CPUs times seconds.
+                    format: int64
+                    type: integer
+                  ended:
+                    description: Ended is the operator's exact record of the quota
+                      that has been given back.
+                    properties:
+                      burst:
+                        description: Burst is what burst Workloads held.
+                        properties:
+                          cpu:
+                            description: CPU is in thousandths of a CPU times seconds.
+                            format: int64
+                            type: integer
+                          gpu:
+                            description: GPU is in thousandths of a GPU times seconds.
+                            format: int64
+                            type: integer
+                          memory:
+                            description: Memory is in MiB times seconds.
+                            format: int64
+                            type: integer
+                        type: object
+                      counted:
+                        additionalProperties:
+                          format: int64
+                          type: integer
+                        description: Counted has the seconds in these sums of each
+                          admission that its Workload may still show, so that none
+                          is added twice.
+                        type: object
+                      floor:
+                        description: Floor is what the base and floor Workloads held.
+                        properties:
+                          cpu:
+                            description: CPU is in thousandths of a CPU times seconds.
+                            format: int64
+                            type: integer
+                          gpu:
+                            description: GPU is in thousandths of a GPU times seconds.
+                            format: int64
+                            type: integer
+                          memory:
+                            description: Memory is in MiB times seconds.
+                            format: int64
+                            type: integer
+                        type: object
+                      preempted:
+                        description: Preempted is the part of both that ended with
+                          a preemption.
+                        properties:
+                          cpu:
+                            description: CPU is in thousandths of a CPU times seconds.
+                            format: int64
+                            type: integer
+                          gpu:
+                            description: GPU is in thousandths of a GPU times seconds.
+                            format: int64
+                            type: integer
+                          memory:
+                            description: Memory is in MiB times seconds.
+                            format: int64
+                            type: integer
+                        type: object
+                    type: object
+                  floor:
+                    description: Floor is the part that the base and floor Workloads
+                      held, for the driver and the guaranteed executors.
+                    properties:
+                      cpuSeconds:
+                        description: CPUSeconds is in CPUs times seconds.
+                        format: int64
+                        type: integer
+                      gpuSeconds:
+                        description: GPUSeconds is in GPUs times seconds. It counts
+                          every resource with gpu in its name.
+                        format: int64
+                        type: integer
+                      memoryGiBSeconds:
+                        description: MemoryGiBSeconds is in GiB times seconds.
+                        format: int64
+                        type: integer
+                    type: object
+                  gpuSeconds:
+                    description: GPUSeconds is in GPUs times seconds. It counts every
+                      resource with gpu in its name.
+                    format: int64
+                    type: integer
+                  heldByBursts:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: HeldByBursts is the quota that burst Workloads held
+                      at that time.
+                    type: object
+                  heldByFloor:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: HeldByFloor is the quota that the base and floor
+                      Workloads held at that time.
+                    type: object
+                  memoryGiBSeconds:
+                    description: MemoryGiBSeconds is in GiB times seconds.
+                    format: int64
+                    type: integer
+                  preempted:
+                    description: Preempted is the part of both that ended with a preemption.
+                    properties:
+                      cpuSeconds:
+                        description: CPUSeconds is in CPUs times seconds.
+                        format: int64
+                        type: integer
+                      gpuSeconds:
+                        description: GPUSeconds is in GPUs times seconds. It counts
+                          every resource with gpu in its name.
+                        format: int64
+                        type: integer
+                      memoryGiBSeconds:
+                        description: MemoryGiBSeconds is in GiB times seconds.
+                        format: int64
+                        type: integer
+                    type: object
+                  time:
+                    description: Time is when these sums were made.
+                    format: date-time
+                    type: string
+                type: object
             type: object
         required:
         - spec

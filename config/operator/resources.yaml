@@ -294,6 +294,19 @@ rules:
     - list
     - watch
   - apiGroups:
+    - stoker-operator.github.io
+    resources:
+    - sparkpolicies
+    verbs:
+    - list
+    - watch
+  - apiGroups:
+    - stoker-operator.github.io
+    resources:
+    - sparkpolicies/status
+    verbs:
+    - update
+  - apiGroups:
     - authentication.k8s.io
     resources:
     - tokenreviews
@@ -572,14 +585,26 @@ rules:
     resources: [sparkconnects/status]
     verbs: [get]
   - apiGroups: [""]
-    resources: [pods]
+    resources: [events, pods, services]
     verbs: [get, list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
   - apiGroups: [kueue.x-k8s.io]
     resources: [localqueues, workloads]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    verbs: [create, get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -617,11 +642,41 @@ rules:
     resources: [sparkconnects/status]
     verbs: [get]
   - apiGroups: [""]
-    resources: [pods]
+    resources: [events, pods, services]
     verbs: [get, list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
   - apiGroups: [kueue.x-k8s.io]
     resources: [localqueues, workloads]
     verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stoker-policy-viewer
+  labels:
+    app.kubernetes.io/instance: stoker
+    app.kubernetes.io/name: stoker
+rules:
+  - apiGroups: [stoker-operator.github.io]
+    resources: [sparkpolicies]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stoker-driver
+  labels:
+    app.kubernetes.io/instance: stoker
+    app.kubernetes.io/name: stoker
+rules:
+  - apiGroups: [""]
+    resources: [configmaps, persistentvolumeclaims, pods, services]
+    verbs: [create, delete, deletecollection, get, list, patch, update, watch]

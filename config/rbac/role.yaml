@@ -199,3 +199,16 @@ rules:
   - get
   - list
   - watch
+- apiGroups:
+  - stoker-operator.github.io
+  resources:
+  - sparkpolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - stoker-operator.github.io
+  resources:
+  - sparkpolicies/status
+  verbs:
+  - update

@@ -17,8 +17,8 @@ image: ## Build and check the image with buildah, offline, into dist/stoker-imag
 	hack/image $(IMAGE) $(VERSION) $(IMAGE_ARCHIVE)
 
 .PHONY: dist
-dist: dist-chart dist-manifest dist-binaries ## Package the chart, one install manifest and the binaries for PLATFORMS into dist/
-	cd dist && shasum -a 256 stoker-$(VERSION:v%=%).tgz install.yaml stoker_$(VERSION)_*.tar.gz >SHA256SUMS
+dist: dist-chart dist-manifest dist-binaries ## Package the charts, one install manifest and the binaries for PLATFORMS into dist/
+	cd dist && shasum -a 256 stoker-$(VERSION:v%=%).tgz stoker-tenants-$(VERSION:v%=%).tgz install.yaml stoker_$(VERSION)_*.tar.gz >SHA256SUMS
 
 .PHONY: dist-chart
 dist-chart:
@@ -27,6 +27,7 @@ dist-chart:
 	sed -e 's|^  registry: .*|  registry: $(IMAGE_REGISTRY)|' -e 's|^  repository: .*|  repository: $(IMAGE_REPOSITORY)|' \
 	  $(CHART)/values.yaml >"$$stage/stoker/values.yaml"; \
 	"$$(hack/tool helm)" package "$$stage/stoker" --version $(VERSION:v%=%) --app-version $(VERSION) --destination dist
+	"$$(hack/tool helm)" package charts/stoker-tenants --version $(VERSION:v%=%) --destination dist
 
 .PHONY: dist-manifest
 dist-manifest:

@@ -33,6 +33,8 @@ var bugs = []bug{
 	{3, "A driver whose status write was lost is not adopted", "controller/sparkapplication", "unrecordedDriver", "return nil"},
 	{5, "A Workload that the cache lacks is taken for gone", "kueue", "lookUp", "return nil"},
 	{6, "An event's name differs from try to try", "events", "create", "event.Name += fmt.Sprint(time.Now().UnixNano())"},
+	{6, "Quota is given back before its usage is saved", "kueue", "countBeforeRelease", "return nil"},
+	{6, "Usage is added again when a release is tried again", "usage", "End", "clear(ended.Counted)"},
 	{9, "A driver without executors is Ready", "controller/driver", "Trouble", "return nil, nil"},
 	{9, "A job that stands still gives no Warning", "events", "WarnIfStalled", "return"},
 	{10, "A pod that Kueue fails is taken for a crash", "pods", "FailedByKueue", `return ""`},

@@ -7,6 +7,7 @@ import (
 	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	apachev1 "github.com/stoker-operator/stoker/api/apache/v1"
+	policyv1alpha1 "github.com/stoker-operator/stoker/api/policy/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/spark/podgroup"
@@ -17,7 +18,7 @@ func New() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(
 		clientgoscheme.AddToScheme, kueueapi.AddToScheme, podgroup.AddToScheme,
-		v1beta2.AddToScheme, v1alpha1.AddToScheme, apachev1.AddToScheme,
+		v1beta2.AddToScheme, v1alpha1.AddToScheme, apachev1.AddToScheme, policyv1alpha1.AddToScheme,
 	)
 	return scheme, builder.AddToScheme(scheme)
 }

@@ -34,9 +34,15 @@ func (c *cluster) suggestOtherKind(ctx context.Context, t target) string {
 }
 
 func (c *cluster) list(ctx context.Context, k kind, options ...client.ListOption) ([]resource, error) {
+	found, err := c.listIn(ctx, c.namespace, k, options...)
+	return found, explain(err, k.Kind)
+}
+
+// listIn lists all namespaces for "".
+func (c *cluster) listIn(ctx context.Context, namespace string, k kind, options ...client.ListOption) ([]resource, error) {
 	list := k.newList()
-	if err := c.List(ctx, list, append(options, client.InNamespace(c.namespace))...); err != nil {
-		return nil, explain(err, k.Kind)
+	if err := c.List(ctx, list, append(options, client.InNamespace(namespace))...); err != nil {
+		return nil, err
 	}
 	var found []resource
 	err := meta.EachListItem(list, func(item runtime.Object) error {

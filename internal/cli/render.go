@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/yaml"
@@ -22,6 +23,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/apischeme"
 	"github.com/stoker-operator/stoker/internal/convert/apache"
 	"github.com/stoker-operator/stoker/internal/manifest"
+	"github.com/stoker-operator/stoker/internal/policy"
 	"github.com/stoker-operator/stoker/internal/redact"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
@@ -43,7 +45,9 @@ type rendering struct {
 	Errors    []finding `json:"errors,omitempty"`
 	Warnings  []finding `json:"warnings,omitempty"`
 	// Summary says in a few lines what would run.
-	Summary []string                     `json:"summary,omitempty"`
+	Summary []string `json:"summary,omitempty"`
+	// Sources says where the values came from: those of policies, or with --sources all.
+	Sources []spark.Source               `json:"sources,omitempty"`
 	Objects []*unstructured.Unstructured `json:"objects,omitempty"`
 }
 
@@ -57,6 +61,8 @@ type renderer struct {
 	namespace   string
 	showSecrets bool
 	strict      bool
+	allSources  bool
+	policies    knownPolicies
 	scheme      *runtime.Scheme
 	schemas     map[string]*manifest.Schema
 }
@@ -70,15 +76,21 @@ func newRender(config *kubeconfig) *cobra.Command {
 It applies the API server's checks and then the operator's. Findings go to standard error, and the pods,
 Spark properties and Workload to standard output. Values that look secret are hidden.
 
+SparkPolicies among the files are checked and applied, and so are the cluster's with --cluster-policies.
+Each value that a policy gave is listed with the policy's field.
+
 The flags from --default-batch-scheduler to --kube-scheduler-names are the operator's own. Give those
 that your operator runs with.`,
-		Example: "  kubectl stoker render -f job.yaml\n  kubectl stoker render --quiet --strict -f manifests/",
+		Example: "  kubectl stoker render -f job.yaml\n  kubectl stoker render --quiet --strict -f manifests/\n" +
+			"  kubectl stoker render --cluster-policies -n ads -f job.yaml",
 	}
 	r := &renderer{schemas: map[string]*manifest.Schema{}}
 	paths, output := bindFiles(cmd), bindFormat(cmd)
 	quiet := cmd.Flags().BoolP("quiet", "q", false, "Report the findings, and print no objects")
 	cmd.Flags().BoolVar(&r.strict, "strict", false, "Treat warnings as errors")
 	cmd.Flags().BoolVar(&r.showSecrets, "show-secrets", false, "Print values that look secret")
+	cmd.Flags().BoolVar(&r.allSources, "sources", false, "Say of every value where it came from, and not only of those from policies")
+	fromCluster := cmd.Flags().Bool("cluster-policies", false, "Apply the SparkPolicies of the cluster")
 	var operatorFlags flag.FlagSet
 	r.options.BindFlags(&operatorFlags)
 	cmd.Flags().AddGoFlagSet(&operatorFlags)
@@ -88,6 +100,15 @@ that your operator runs with.`,
 			return err
 		}
 		r.namespace = cmp.Or(config.overrides.Context.Namespace, metav1.NamespaceDefault)
+		if *fromCluster {
+			c, err := config.connect(cmd)
+			if err == nil {
+				r.namespace, err = c.namespace, r.policies.readCluster(cmd.Context(), c)
+			}
+			if err != nil {
+				return err
+			}
+		}
 		report, err := r.renderAll(cmd.Context(), documents, cmd.ErrOrStderr())
 		if err != nil {
 			return err
@@ -118,7 +139,13 @@ func (r *renderer) renderAll(ctx context.Context, documents []manifest.Document,
 	if r.scheme, err = apischeme.New(); err != nil {
 		return report, err
 	}
+	if report.Resources, err = r.readPolicies(ctx, documents); err != nil {
+		return report, err
+	}
 	for _, document := range documents {
+		if isPolicy(document) || isNamespace(document) && len(r.policies.all) > 0 {
+			continue
+		}
 		if apache.IsApplication(document.GroupVersionKind()) {
 			result, _, err := r.renderApache(ctx, document)
 			if err != nil {
@@ -143,7 +170,8 @@ func (r *renderer) renderAll(ctx context.Context, documents []manifest.Document,
 		report.Resources = append(report.Resources, result)
 	}
 	if len(report.Resources) == 0 {
-		return report, failure{errors.New("found no SparkApplication, ScheduledSparkApplication, SparkConnect or SparkCluster")}
+		return report, failure{errors.New(
+			"found no SparkApplication, ScheduledSparkApplication, SparkConnect, SparkCluster or SparkPolicy")}
 	}
 	return report, nil
 }
@@ -152,11 +180,19 @@ func (r *renderer) accepts(result rendering) bool {
 	return len(result.Errors) == 0 && (!r.strict || len(result.Warnings) == 0)
 }
 
-func (r *renderer) render(ctx context.Context, k kind, document manifest.Document) (result rendering, err error) {
-	if r.schemas[k.Kind] == nil {
-		if r.schemas[k.Kind], err = manifest.LoadSchema(k.GroupVersionKind); err != nil {
-			return result, fmt.Errorf("loading the schema: %w", err)
+func (r *renderer) schemaOf(kind schema.GroupVersionKind) (_ *manifest.Schema, err error) {
+	if r.schemas[kind.Kind] == nil {
+		if r.schemas[kind.Kind], err = manifest.LoadSchema(kind); err != nil {
+			return nil, fmt.Errorf("loading the schema: %w", err)
 		}
+	}
+	return r.schemas[kind.Kind], nil
+}
+
+func (r *renderer) render(ctx context.Context, k kind, document manifest.Document) (result rendering, err error) {
+	crd, err := r.schemaOf(k.GroupVersionKind)
+	if err != nil {
+		return result, err
 	}
 	object := withoutServerFields(document.Unstructured)
 	if stated, _, _ := unstructured.NestedFieldNoCopy(object.Object, "metadata", "namespace"); stated == nil || stated == "" {
@@ -179,7 +215,7 @@ func (r *renderer) render(ctx context.Context, k kind, document manifest.Documen
 		redactor = nil
 	}
 
-	unknown, errs := r.schemas[k.Kind].Admit(ctx, object)
+	unknown, errs := crd.Admit(ctx, object)
 	for _, path := range unknown {
 		result.Warnings = append(result.Warnings,
 			finding{path, "is not a known field: kubectl refuses it, and for other clients the API server drops it"})
@@ -191,7 +227,15 @@ func (r *renderer) render(ctx context.Context, k kind, document manifest.Documen
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, typed); err != nil {
 		return result, failure{errors.New(redactor.Text(err.Error()))}
 	}
-	planned, err := planResource(typed, r.options)
+	selected, err := r.policies.selectFor(ctx, object.GetNamespace())
+	if err != nil {
+		return result, err
+	}
+	if selected.problem != nil {
+		result.Errors = append(result.Errors, finding{"metadata.namespace", selected.problem.Message})
+		return result, nil
+	}
+	planned, err := planResource(typed, r.options, selected.policies)
 	if err != nil {
 		return result, failure{err}
 	}
@@ -199,7 +243,14 @@ func (r *renderer) render(ctx context.Context, k kind, document manifest.Documen
 	for _, warning := range planned.warnings {
 		result.Warnings = append(result.Warnings, finding{warning.Path, redactor.Text(warning.Message)})
 	}
-	result.Summary = planned.summary
+	if result.Summary = planned.summary; selected.summary != "" {
+		result.Summary = append(result.Summary, summaryLine("policies", selected.summary))
+	}
+	for _, source := range planned.sources {
+		if source.Value = redactor.Value(source.Name, source.Value); r.allSources || policy.OwnsText(source.From) {
+			result.Sources = append(result.Sources, source)
+		}
+	}
 	for _, child := range planned.objects {
 		gvk, err := apiutil.GVKForObject(child, r.scheme)
 		if err != nil {
@@ -259,6 +310,9 @@ func (r renderReport) write(out, notes io.Writer) error {
 		note(notes, "%s: %s %s %s", result.Source, result.Kind, cmp.Or(result.Name, "without a name"), verdict)
 		for _, line := range result.Summary {
 			note(notes, "  %s", line)
+		}
+		for _, source := range result.Sources {
+			note(notes, "  value:    %s, from %s", strings.TrimSuffix(source.Name+" = "+source.Value, " = "), cmp.Or(source.From, "Stoker"))
 		}
 		for _, found := range result.Errors {
 			note(notes, "  error:    %s: %s", found.Field, found.Message)

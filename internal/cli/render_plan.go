@@ -19,12 +19,15 @@ import (
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/pods"
+	"github.com/stoker-operator/stoker/internal/policy"
 	"github.com/stoker-operator/stoker/internal/schedules"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
 // planned is what the operator would make of a resource.
 type planned struct {
+	policies policy.Set
+	sources  []spark.Source
 	errs     field.ErrorList
 	warnings []spark.Warning
 	summary  []string
@@ -32,11 +35,11 @@ type planned struct {
 }
 
 // planResource plans a resource with the same functions as the controllers.
-func planResource(object client.Object, options spark.Options) (*planned, error) {
-	p, run := &planned{}, spark.Run{Queued: kueue.QueueName(object) != ""}
+func planResource(object client.Object, options spark.Options, policies policy.Set) (*planned, error) {
+	p, run := &planned{policies: policies}, spark.Run{Queued: kueue.QueueFor(object, policies) != "", Policies: policies}
 	switch o := object.(type) {
 	case *v1beta2.ScheduledSparkApplication:
-		return planSchedule(o, options, time.Now())
+		return planSchedule(o, schedules.Check{Options: options, Policies: policies}, time.Now())
 	case *v1beta2.SparkApplication:
 		plan, errs := spark.Resolve(o, options, run)
 		if p.errs = errs; len(errs) == 0 {
@@ -49,7 +52,7 @@ func planResource(object client.Object, options spark.Options) (*planned, error)
 			return p, p.addDriverAndExecutors(o, v1alpha1.SparkConnectKind, plan.Plan, plan.PodSets())
 		}
 	case *apachev1.SparkCluster:
-		plan, errs := spark.ResolveCluster(o, run.Queued)
+		plan, errs := spark.ResolveCluster(o, run)
 		if p.errs = errs; len(errs) == 0 {
 			p.warnings = plan.Warnings
 			if run.Queued {
@@ -59,6 +62,7 @@ func planResource(object client.Object, options spark.Options) (*planned, error)
 			p.objects = slices.Concat(plan.Persistent, []client.Object{plan.Master, plan.Worker}, plan.PerRun)
 			p.describePods(apachev1.RoleMaster, "", &plan.Master.Spec.Template.Spec)
 			p.describePods(apachev1.RoleWorker, span(plan.Workers.Min, plan.Workers.Max), &plan.Worker.Spec.Template.Spec)
+			p.addSources(o, plan.PodSets(), plan.Sources())
 			p.addWorkload(o, apachev1.SparkClusterKind, plan.PodSets())
 		}
 	}
@@ -66,15 +70,15 @@ func planResource(object client.Object, options spark.Options) (*planned, error)
 }
 
 // planSchedule plans the schedule's next run.
-func planSchedule(schedule *v1beta2.ScheduledSparkApplication, options spark.Options, now time.Time) (*planned, error) {
-	table, warnings, errs := schedules.Validate(schedule, options)
+func planSchedule(schedule *v1beta2.ScheduledSparkApplication, check schedules.Check, now time.Time) (*planned, error) {
+	table, warnings, errs := schedules.Validate(schedule, check)
 	if len(errs) > 0 {
 		return &planned{errs: errs}, nil
 	}
 	next := table.Next(now)
 	run := schedules.NewRun(schedule, next)
 	run.UID = placeholderUID
-	p, err := planResource(run, options)
+	p, err := planResource(run, check.Options, check.Policies)
 	p.warnings, p.objects = warnings, slices.Insert(p.objects, 0, client.Object(run))
 	p.summary = slices.Insert(p.summary, 0, summaryLine("next run", table.Format(next)+", then "+table.Format(table.Next(next))))
 	return p, err
@@ -83,7 +87,7 @@ func planSchedule(schedule *v1beta2.ScheduledSparkApplication, options spark.Opt
 // addDriverAndExecutors adds the objects of a resource whose executors a driver creates.
 func (p *planned) addDriverAndExecutors(owner client.Object, kind schema.GroupVersionKind, plan *spark.Plan, sets []kueue.PodSet) error {
 	objects, err := plan.Render(func(template *corev1.PodTemplateSpec) {
-		if kueue.QueueName(owner) != "" {
+		if kueue.QueueFor(owner, p.policies) != "" {
 			gate(template)
 		}
 	})
@@ -106,16 +110,17 @@ func (p *planned) addDriverAndExecutors(owner client.Object, kind schema.GroupVe
 	default:
 		p.describePods(stoker.RoleExecutor, span(plan.InitialExecutors, plan.InitialExecutors), &plan.Executor.Spec)
 	}
+	p.addSources(owner, sets, plan.Sources())
 	p.addWorkload(owner, kind, sets)
 	return nil
 }
 
 func (p *planned) addWorkload(owner client.Object, kind schema.GroupVersionKind, sets []kueue.PodSet) {
-	if kueue.QueueName(owner) == "" {
+	if kueue.QueueFor(owner, p.policies) == "" {
 		p.summary = append(p.summary, summaryLine("quota", "none, as it has no kueue.x-k8s.io/queue-name label"))
 		return
 	}
-	workload, err := kueue.Build(owner, kind, 0, sets)
+	workload, err := kueue.Build(kueue.WithDefaults(owner, p.policies, sets), kind, 0, sets)
 	if err != nil {
 		p.errs = field.ErrorList{field.Invalid(field.NewPath("metadata"), field.OmitValueType{}, err.Error())}
 		p.objects, p.summary = nil, nil

@@ -15,6 +15,7 @@ import (
 	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/kueue"
+	"github.com/stoker-operator/stoker/internal/policy"
 )
 
 // Phases that the plugin shows for a resource whose status has none.
@@ -59,6 +60,7 @@ func resourceOf(k kind, object client.Object) resource {
 			r.Phase = phaseScheduled
 		}
 	}
+	r.suspendPolicy = cmp.Or(r.suspendPolicy, policy.Set(r.Policies).SuspendPolicy().Value)
 	r.Phase, r.suspend = cmp.Or(r.Phase, phaseNew), ptr.Deref(suspend, false)
 	return r
 }

@@ -84,7 +84,7 @@ could not be carried out.`,
 		`Use "kubectl stoker --help" for -n and the other kubeconfig flags.`, 1))
 	config := bindKubeconfig(root)
 	root.AddCommand(
-		newRun(config), newSubmit(config), newConvert(config), newLogs(config), newStatus(config), newQueue(config),
+		newRun(config), newSubmit(config), newConvert(config), newLogs(config), newStatus(config), newQueue(config), newUsage(config),
 		newSuspend(config), newResume(config), newRerun(config), newScale(config), newRender(config), newVersion(),
 	)
 	return root

@@ -72,11 +72,11 @@ func (s *scale) plan(r resource) (patch, outcome string, err error) {
 func allocationOf(r resource) (allocation *spark.Allocation, scalable bool) {
 	switch o := r.Object.(type) {
 	case *v1beta2.SparkApplication:
-		if plan, problems := spark.Resolve(o, spark.Options{}, spark.Run{Queued: true}); len(problems) == 0 {
+		if plan, problems := spark.Resolve(o, spark.Options{}, spark.Run{Queued: true, Policies: r.Policies}); len(problems) == 0 {
 			allocation = &plan.Allocation
 		}
 	case *v1alpha1.SparkConnect:
-		if plan, problems := spark.ResolveConnect(o, spark.Run{Queued: true}); len(problems) == 0 {
+		if plan, problems := spark.ResolveConnect(o, spark.Run{Queued: true, Policies: r.Policies}); len(problems) == 0 {
 			allocation = &plan.Allocation
 		}
 	default:

@@ -18,7 +18,9 @@ import (
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/pods"
+	"github.com/stoker-operator/stoker/internal/policy"
 	"github.com/stoker-operator/stoker/internal/spark"
+	"github.com/stoker-operator/stoker/internal/usage"
 )
 
 // statusReport is the output of the status command.
@@ -38,6 +40,9 @@ type statusReport struct {
 	Pods     []podView           `json:"pods,omitempty"`
 	Attempts []v1beta2.Attempt   `json:"attempts,omitempty"`
 	Timeline []stoker.Step       `json:"timeline,omitempty"`
+	// Usage is as of now, and Policies names those that the latest attempt began under.
+	Usage    *stoker.Usage `json:"usage,omitempty"`
+	Policies []string      `json:"policies,omitempty"`
 	// MaxRunning is spec.executor.maxRunning.
 	MaxRunning *int32 `json:"maxRunning,omitempty"`
 	// Notes say what is missing from the report, and why.
@@ -115,6 +120,9 @@ func statusOf(r resource) *statusReport {
 		Kind: r.kind.Kind, Namespace: r.GetNamespace(), Name: r.name, Created: r.GetCreationTimestamp(),
 		Phase: r.Phase, Reason: r.ready().Reason, Message: r.ready().Message, Queue: r.Kueue, Timeline: r.Timeline,
 	}
+	if s.Policies = policy.Set(r.Policies).Names(); r.Usage != nil {
+		s.Usage = usage.Extend(r.Usage, time.Now())
+	}
 	if queue := kueue.QueueName(r); s.Queue == nil && queue != "" {
 		s.Queue = &stoker.KueueStatus{LocalQueue: queue}
 	}
@@ -128,7 +136,7 @@ func statusOf(r resource) *statusReport {
 		}
 	case *v1alpha1.SparkConnect:
 		s.MaxRunning = o.Spec.Executor.MaxRunning
-		if plan, _ := spark.ResolveConnect(o, spark.Run{}); plan != nil && o.Status.Server.ServiceName != "" {
+		if plan, _ := spark.ResolveConnect(o, spark.Run{Policies: r.Policies}); plan != nil && o.Status.Server.ServiceName != "" {
 			s.Address = fmt.Sprintf("sc://%s.%s.svc:%d", o.Status.Server.ServiceName, o.Namespace, plan.Port)
 		}
 	case *apachev1.SparkCluster:

@@ -132,6 +132,10 @@ func (s *statusReport) facts(now time.Time) [][]string {
 			add(name, fmt.Sprintf("%d on reserved quota, %d bursting, %d %s", grants.Floor, grants.Burst, grants.Waiting, waiting))
 		}
 	}
+	if used := s.Usage; used != nil && used.CPUSeconds > 0 {
+		add("Used", hours(used.CPUSeconds)+" CPU-hours", hours(used.MemoryGiBSeconds)+" GiB-hours")
+	}
+	add("Policies", s.Policies...)
 	if s.Kind == v1beta2.SparkApplicationKind.Kind {
 		add("Spark UI", s.Address)
 	} else {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -87,8 +88,23 @@ var identityLabels = []string{
 
 // Hash is the same for pods that admission can be expected to treat alike: those of one namespace that differ
 // only in their job's name and IDs, their arguments, and the values of their variables.
-func (p Pod) Hash() (string, error) {
+func (p Pod) Hash() (string, error) { return p.hash(p.DeepCopy()) }
+
+// HashOfAnySize is the same also for pods that differ in how much of each resource their containers ask for.
+func (p Pod) HashOfAnySize() (string, error) {
 	like := p.DeepCopy()
+	for _, container := range slices.Concat(like.Spec.Containers, like.Spec.InitContainers) {
+		for _, amounts := range []corev1.ResourceList{container.Resources.Requests, container.Resources.Limits} {
+			for name := range amounts {
+				amounts[name] = resource.Quantity{}
+			}
+		}
+	}
+	return p.hash(like)
+}
+
+// hash changes like, which is a copy of the pod.
+func (p Pod) hash(like *corev1.Pod) (string, error) {
 	like.Name, like.OwnerReferences[0].Name, like.OwnerReferences[0].UID = "", "", ""
 	for _, label := range identityLabels {
 		delete(like.Labels, label)

@@ -16,6 +16,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
 	"github.com/stoker-operator/stoker/internal/events"
+	"github.com/stoker-operator/stoker/internal/policy"
 )
 
 // Request is what a resource needs in order to start.
@@ -23,6 +24,8 @@ type Request struct {
 	// Resource is the owner, whose labels and annotations name the queue, the priority and more.
 	Resource client.Object
 	PodSets  []PodSet
+	// Policies may have a default for the queue and the priority.
+	Policies policy.Set
 }
 
 // Admit asks for quota, and reports whether pods may start: because the base Workload is admitted, or
@@ -35,10 +38,11 @@ func (w *Workloads) Admit(ctx context.Context, request Request) (bool, error) {
 			return false, err
 		}
 	}
-	if QueueName(request.Resource) == "" {
+	if QueueFor(request.Resource, request.Policies) == "" {
 		return w.admitUnqueued(ctx, request.PodSets)
 	}
-	samples, hash, err := w.samples(request.PodSets, withQuotaGate)
+	w.queuedByPolicy = QueueName(request.Resource) == ""
+	samples, hash, err := w.samples(request.PodSets)
 	if err != nil {
 		return false, err
 	}
@@ -81,7 +85,7 @@ func (w *Workloads) wanted(ctx context.Context, request Request, samples []sampl
 	if blocked := w.setupObstacle(); blocked != nil {
 		return nil, blocked, nil
 	}
-	wanted, err := Build(request.Resource, w.Owner.Kind, *w.Run, request.PodSets)
+	wanted, err := Build(WithDefaults(request.Resource, request.Policies, request.PodSets), w.Owner.Kind, *w.Run, request.PodSets)
 	if err != nil {
 		return nil, &obstacle{stoker.ReasonInvalidKueueLabel, fmt.Sprintf("Correct %v.", err)}, nil
 	}

@@ -65,7 +65,7 @@ func (w *Workloads) sortForBursts(ctx context.Context, g *grant) (burstTasks, er
 	var errs []error
 	for _, pod := range g.members {
 		burst := w.bursts[pod.UID]
-		switch gated := pods.AwaitsQuota(pod); {
+		switch gated := needsGrant(pod); {
 		case !pods.Live(pod) || g.onFloor.Has(pod.UID):
 		case g.excess.Has(pod.UID):
 			if gated && burst != nil {
@@ -108,11 +108,9 @@ func (w *Workloads) grantBursts(ctx context.Context, g *grant, mayGrow bool) err
 		// New bursts go first, so that Kueue works on them while the gates of the others are lifted.
 		err = errors.Join(err, w.grow(ctx, g.set, newLadder(w.options.BurstPriority, w.base, queues.quota()), tasks, mayGrow))
 	}
-	return errors.Join(err, readErr,
-		w.bindBursts(ctx, g, tasks.granted),
-		w.reportBurstsReady(ctx, tasks.released),
-		w.withdrawBursts(events.WithReason(ctx, "Surplus"), tasks.unwanted),
-	)
+	err = errors.Join(err, readErr, w.bindBursts(ctx, g, tasks.granted), w.reportBurstsReady(ctx, tasks.released))
+	_, withdrawErr := w.withdrawBursts(events.WithReason(ctx, "Surplus"), tasks.unwanted...)
+	return errors.Join(err, withdrawErr)
 }
 
 // grow puts the bursts in their places on the ladder, and adds new ones below them.
@@ -204,22 +202,22 @@ func (w *Workloads) burstsOfGatedPods() []*kueueapi.Workload {
 	return bursts
 }
 
-func (w *Workloads) withdrawBursts(ctx context.Context, bursts []*kueueapi.Workload) error {
-	return parallel.Each(w.options.ParallelWrites, bursts, func(_ int, burst *kueueapi.Workload) error {
-		_, err := w.withdrawBurst(ctx, burst)
+// withdrawBursts deletes the bursts of gated pods, and returns how many.
+func (w *Workloads) withdrawBursts(ctx context.Context, bursts ...*kueueapi.Workload) (int, error) {
+	// The cache may lag behind a binding, and then the Workload must outlive the pod.
+	stillGated := make([]*kueueapi.Workload, len(bursts))
+	readErr := parallel.Each(w.options.ParallelWrites, bursts, func(i int, burst *kueueapi.Workload) error {
+		live, err := w.Pods.Lookup(ctx, burst.Annotations[podAnnotation])
+		if live != nil && pods.AwaitsQuota(live) {
+			stillGated[i] = burst
+		}
 		return err
 	})
-}
-
-// withdrawBurst deletes the burst of a gated pod, and reports whether it did.
-func (w *Workloads) withdrawBurst(ctx context.Context, burst *kueueapi.Workload) (bool, error) {
-	// The cache may lag behind a binding, and then the Workload must outlive the pod.
-	live, err := w.Pods.Lookup(ctx, burst.Annotations[podAnnotation])
-	if err != nil || live == nil || !pods.AwaitsQuota(live) {
-		return false, err
+	stillGated = slices.DeleteFunc(stillGated, func(burst *kueueapi.Workload) bool { return burst == nil })
+	if err := w.remove(ctx, stillGated...); err != nil {
+		return 0, err
 	}
-	err = w.remove(ctx, burst)
-	return err == nil, err
+	return len(stillGated), readErr
 }
 
 // loseBurst gives a burst's quota back. That costs the pod if it has started, and never anything else.
@@ -230,7 +228,7 @@ func (w *Workloads) loseBurst(ctx context.Context, pod *corev1.Pod, burst *kueue
 	}
 	if !pods.AwaitsQuota(pod) {
 		stop[cause.Reason] = append(stop[cause.Reason], pod)
-	} else if withdrawn, err := w.withdrawBurst(events.WithReason(ctx, cause.Reason), burst); !withdrawn {
+	} else if withdrawn, err := w.withdrawBursts(events.WithReason(ctx, cause.Reason), burst); withdrawn == 0 {
 		return err
 	}
 	if !cause.Preempted() {

@@ -128,6 +128,11 @@ func (k *Client) start(ctx context.Context, mgr manager.Manager, base cache.Opti
 	return k.callSubscribers()
 }
 
+// WhenCached calls use with the cache of Stoker's Workloads and of Kueue's other objects, once that can hold the kind.
+func (k *Client) WhenCached(kind string, use func(cache.Cache) error) error {
+	return k.subscribe(kind, func(from *caches) error { return use(from.own) })
+}
+
 // subscribe calls watch once the caches exist and the kind is served.
 func (k *Client) subscribe(kind string, watch func(*caches) error) error {
 	k.mu.Lock()

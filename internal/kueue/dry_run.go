@@ -45,28 +45,34 @@ type sample struct {
 	hash string
 }
 
-// samples returns a stand-in for each pod set that can be tried, changed by edit, and a hash of them all.
-func (w *Workloads) samples(sets []PodSet, edit func(*corev1.Pod)) ([]sample, string, error) {
+// triable returns the pod sets that have pods, and that the operator may try.
+func (w *Workloads) triable(sets []PodSet) []PodSet {
+	return slices.DeleteFunc(slices.Clone(sets), func(set PodSet) bool {
+		return set.Count == 0 || set.Name == stoker.RoleExecutor && !w.DryRunsExecutors()
+	})
+}
+
+// samples returns a stand-in for each pod set that can be tried, and a hash of them all.
+func (w *Workloads) samples(sets []PodSet) ([]sample, string, error) {
+	sets = w.triable(sets)
 	var samples []sample
 	var hashes []string
 	for i := range sets {
 		set := &sets[i]
-		if set.Count == 0 || set.Name == stoker.RoleExecutor && !w.DryRunsExecutors() {
-			continue
-		}
 		pod := dryrun.NewPod(w.Owner, set.Name, &set.Template)
-		edit(pod.Pod)
+		// A policy may demand either the gate or what an admission adds.
+		pods.AddGate(&pod.Spec, stoker.QuotaGate)
 		hash, err := pod.Hash()
 		if err != nil {
 			return nil, "", err
+		}
+		if w.queuedByPolicy {
+			hash += " unlabelled" // Kueue's webhook treats a pod by whether its owner has the queue label.
 		}
 		samples, hashes = append(samples, sample{set: set, pod: pod, hash: hash}), append(hashes, hash)
 	}
 	return samples, digest.Of(hashes...), nil
 }
-
-// withQuotaGate makes a sample acceptable to a policy that demands either the gate or what an admission adds.
-func withQuotaGate(pod *corev1.Pod) { pods.AddGate(&pod.Spec, stoker.QuotaGate) }
 
 // measure tries a pod in a dry run, unless a like one has just been accepted. It returns nil if a full
 // ResourceQuota hides the answer. That is checked last, so nothing else refuses the pod.

@@ -21,7 +21,7 @@ import (
 // maxBindingsPerReconcile keeps one large job from holding a worker. Each binding triggers the next reconcile.
 const maxBindingsPerReconcile = 100
 
-// PodsToStop are pods that have lost their burst quota or are beyond maxRunning, by the reason for that.
+// PodsToStop are pods that have lost their burst quota, never had any, or are beyond maxRunning, by the reason for that.
 type PodsToStop map[string][]*corev1.Pod
 
 // grant is the state of one call of Grant.
@@ -41,6 +41,7 @@ func (w *Workloads) Grant(ctx context.Context, set string, maxRunning *int32) (P
 		return nil, nil
 	}
 	g := &grant{set: set, members: w.Pods.WithRole(set), stop: PodsToStop{}}
+	w.warnOfUngated(g.members)
 	g.excess = w.excess(g.members, maxRunning)
 	for _, pod := range g.members {
 		if g.excess.Has(pod.UID) && !pods.AwaitsQuota(pod) {
@@ -55,6 +56,9 @@ func (w *Workloads) Grant(ctx context.Context, set string, maxRunning *int32) (P
 	}
 	var err error
 	g.onFloor, err = w.grantFloor(ctx, set, g.excess)
+	if err == nil {
+		w.stopUngated(g)
+	}
 	// Evicted bursts are handed back whatever went wrong, but no new one may stand in for a free slot.
 	err = errors.Join(err, w.grantBursts(ctx, g, err == nil))
 	var grants stoker.Grants
@@ -128,7 +132,7 @@ func (w *Workloads) grantFloor(ctx context.Context, set string, excess sets.Set[
 		switch {
 		case boundTo(pod) == holder.Name && !w.Pods.FreedQuota(pod):
 			taken.Insert(pod.UID)
-		case pods.AwaitsQuota(pod) && !w.hasBurstQuota(pod) && !excess.Has(pod.UID):
+		case needsGrant(pod) && !w.hasBurstQuota(pod) && !excess.Has(pod.UID):
 			candidates = append(candidates, pod)
 		}
 	}

@@ -100,10 +100,15 @@ func (w *Workloads) noticeSecondGate() {
 }
 
 func (w *Workloads) secondGate() *obstacle {
-	return &obstacle{stoker.ReasonPodsGatedTwice, fmt.Sprintf(
+	blocked := &obstacle{stoker.ReasonPodsGatedTwice, fmt.Sprintf(
 		"Kueue's pod integration gates these pods too, and would charge them a second time. "+
 			"Add %s.%s.%s to integrations.externalFrameworks in Kueue's configuration; Kueue must be allowed to read that kind.",
 		w.Owner.Kind.Kind, w.Owner.Kind.Version, w.Owner.Kind.Group)}
+	if w.queuedByPolicy {
+		blocked.message += " Beside a LocalQueue named default, Kueue also needs the queue label, which a SparkPolicy does not set: " +
+			"give that LocalQueue another name, or add the label."
+	}
+	return blocked
 }
 
 // probeAgain asks for another reconcile, the later the longer the obstacle with this reason has stood.

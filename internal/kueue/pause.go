@@ -47,6 +47,9 @@ func (w *Workloads) ReleaseFloor(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	floor := w.base.Spec.PodSets[slices.IndexFunc(w.base.Spec.PodSets, isExecutorSet)]
+	if err := w.countBeforeRelease(ctx, stoker.RoleExecutor, w.base); err != nil {
+		return false, err
+	}
 	written, err := w.patchStatus(ctx, w.base, func(base *kueueapi.Workload) {
 		base.Status.ReclaimablePods = []kueueapi.ReclaimablePod{{Name: floor.Name, Count: floor.Count}}
 	})
@@ -74,7 +77,7 @@ func (w *Workloads) removeAllButBase(ctx context.Context) error {
 			others = append(others, workload)
 		}
 	}
-	if err := removeAll(ctx, w, others); err != nil {
+	if err := w.remove(ctx, others...); err != nil {
 		return err
 	}
 	w.floor = nil

@@ -156,6 +156,10 @@ type binding struct{ gated, bound *corev1.Pod }
 // bindingOf fails only with ErrConflict.
 func (p placement) bindingOf(pod *corev1.Pod) (binding, error) {
 	bound := pod.DeepCopy()
+	if ungated(pod) {
+		// Its spec can no longer change, so it is charged wherever it runs.
+		p = placement{binding: p.binding}
+	}
 	if err := p.apply(&bound.ObjectMeta, &bound.Spec); err != nil {
 		return binding{}, err
 	}

@@ -59,11 +59,19 @@ func (w *Workloads) finish(ctx context.Context, reason, message string) (bool, e
 	}
 	if workload := w.base; workload != nil {
 		if !finished(workload) {
-			if _, err := w.patchStatus(ctx, workload, func(workload *kueueapi.Workload) {
+			// One that somebody has deleted will not stay to show what it held.
+			if workload.DeletionTimestamp != nil {
+				if err := w.countBeforeRelease(ctx, "", workload); err != nil {
+					return false, err
+				}
+			}
+			written, err := w.patchStatus(ctx, workload, func(workload *kueueapi.Workload) {
 				w.setCondition(workload, kueueapi.WorkloadFinished, metav1.ConditionTrue, reason, message)
-			}); err != nil {
+			})
+			if err != nil {
 				return false, err
 			}
+			w.countFinished(written)
 			events.Log(ctx, "Finished a Workload", workload)
 		}
 		if err := w.removeFinalizer(ctx, workload); err != nil {
@@ -92,6 +100,7 @@ func (w *Workloads) ForgetBaseIfGone(ctx context.Context) error {
 			if err := w.removeFinalizer(ctx, live); err != nil {
 				return err
 			}
+			w.countFinished(live)
 			w.recordClosed(stoker.WorkloadFinished)
 		}
 	}
@@ -147,7 +156,9 @@ func (w *Workloads) deleteAll(ctx context.Context) (bool, error) {
 	}
 	if freed, err := w.Pods.AllFreedQuota(ctx); err != nil || !freed {
 		// Nobody lifts an orphan's gates, so quota for its gated pods would lie idle.
-		return false, cmp.Or(err, w.deleteUnusedBursts(ctx), w.deleteUnusedFloors(ctx), w.withdrawBursts(ctx, w.burstsOfGatedPods()))
+		err = cmp.Or(err, w.deleteUnusedBursts(ctx), w.deleteUnusedFloors(ctx))
+		_, withdrawErr := w.withdrawBursts(ctx, w.burstsOfGatedPods()...)
+		return false, cmp.Or(err, withdrawErr)
 	}
 	err := cmp.Or(removeAll(ctx, w, workloads), removeAll(ctx, w, w.foreign))
 	return err == nil, err

@@ -47,6 +47,9 @@ func (w *Workloads) requeue(ctx context.Context) (bool, error) {
 	if len(w.Pods.Remaining()) > 0 {
 		reason = kueueapi.WorkloadOnHold
 	}
+	if err := w.countBeforeRelease(ctx, "", workload); err != nil {
+		return false, err
+	}
 	_, err := w.patchStatus(ctx, workload, func(workload *kueueapi.Workload) { w.clearAdmission(workload, reason) })
 	if err == nil {
 		events.Log(ctx, "Gave an evicted Workload's quota back", workload)

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	jobconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/dryrun"
 )
 
 // admitUnqueued lets a resource without a queue label start, unless the cluster wants it under quota.
@@ -43,13 +43,18 @@ func (w *Workloads) whyQueueIsRequired(ctx context.Context, sets []PodSet) (stri
 			return "This namespace has a LocalQueue named default, so Kueue expects everything in it to run under quota.", err
 		}
 	}
+	// One pod shows what Kueue does. Executors are the ones to try, since nobody else would report their refusal.
+	sets = w.triable(sets)
+	set := &sets[len(sets)-1]
+	pod := dryrun.NewPod(w.Owner, set.Name, &set.Template)
 	// Kueue's webhook leaves alone the pods whose controller is of a kind in its externalFrameworks.
-	samples, _, err := w.samples(sets, func(pod *corev1.Pod) { pod.OwnerReferences[0].Controller = nil })
+	pod.OwnerReferences[0].Controller = nil
+	// No Workload is sized from the answer, so it stands for all sizes. An executor that is refused for its size is reported later.
+	hash, err := pod.HashOfAnySize()
 	if err != nil {
 		return "", err
 	}
-	// One pod shows what Kueue does. Executors are the ones to try, since nobody else would report their refusal.
-	size, err := w.measure(ctx, samples[len(samples)-1])
+	size, err := w.measure(ctx, sample{set: set, pod: pod, hash: hash})
 	if err != nil || size == nil || !size.managed {
 		return "", err
 	}

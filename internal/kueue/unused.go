@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/events"
@@ -70,9 +71,12 @@ func (w *Workloads) deleteUnusedBursts(ctx context.Context) error {
 	for i, uid := range missing {
 		cached[uid] = live[i]
 	}
-	unused := slices.DeleteFunc(uids, func(uid types.UID) bool {
-		pod := cached[uid]
-		return pod != nil && pod.UID == uid && !w.Pods.FreedQuota(pod) && (boundTo(pod) == "" || boundTo(pod) == w.bursts[uid].Name)
-	})
-	return parallel.Each(w.options.ParallelWrites, unused, func(_ int, uid types.UID) error { return w.remove(ctx, w.bursts[uid]) })
+	var unused []*kueueapi.Workload
+	for _, uid := range uids {
+		pod, burst := cached[uid], w.bursts[uid]
+		if pod == nil || pod.UID != uid || w.Pods.FreedQuota(pod) || boundTo(pod) != "" && boundTo(pod) != burst.Name {
+			unused = append(unused, burst)
+		}
+	}
+	return w.remove(ctx, unused...)
 }

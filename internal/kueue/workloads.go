@@ -28,6 +28,8 @@ type Resource struct {
 	Run    *int32
 	Report *events.Report
 	Pods   *pods.Set
+	// SaveUsage writes status.usage, and nothing else, at once. It is nil for a resource that is gone.
+	SaveUsage func(context.Context) error
 }
 
 // Workloads is one reconcile's view of a resource's Workloads. They are shared with the cache: never change them.
@@ -37,7 +39,9 @@ type Workloads struct {
 	readers *Readers
 	recent  recentDryRuns
 
-	base *kueueapi.Workload
+	// cached are all of the resource's Workloads as the reconcile found them.
+	cached []*kueueapi.Workload
+	base   *kueueapi.Workload
 	// uncached means that base came from a live read. The cache may yet show older versions of it, so
 	// only what the informer delivers is put into status.
 	uncached bool
@@ -53,8 +57,12 @@ type Workloads struct {
 	// foreign are the Workloads that Kueue's own Spark integration made.
 	foreign []*metav1.PartialObjectMetadata
 	// saved is the status that the reconcile began with.
-	saved   stoker.KueueStatus
-	results []Result
+	saved stoker.KueueStatus
+	// usageUnsaved says that this reconcile has counted an admission as ended, and could not save that yet.
+	usageUnsaved bool
+	// queuedByPolicy says that the queue is a policy's default, which Kueue cannot see on the resource.
+	queuedByPolicy bool
+	results        []Result
 }
 
 // List returns the cached Workloads that were made for any resource of this kind and name.
@@ -79,8 +87,11 @@ func (k *Client) Open(ctx context.Context, resource Resource, candidates []kueue
 		w.saved.Floor = status.Floor.DeepCopy()
 	}
 	for i := range candidates {
-		switch workload := &candidates[i]; {
-		case !w.owns(workload):
+		workload := &candidates[i]
+		if !w.owns(workload) {
+			continue
+		}
+		switch w.cached = append(w.cached, workload); {
 		case isBurst(workload):
 			w.bursts[podUID(workload)] = workload
 		case w.isFloor(workload):
@@ -116,7 +127,9 @@ func (k *Client) Open(ctx context.Context, resource Resource, candidates []kueue
 	if w.base != nil && !w.uncached {
 		w.syncStatus()
 		w.noticeSecondGate()
+		w.countFinished(w.base)
 	}
+	w.countFinished(w.floor)
 	if w.Unreadable() {
 		w.warn(notInstalled(workloadKind.Kind))
 	}
@@ -130,11 +143,7 @@ func (w *Workloads) owns(workload *kueueapi.Workload) bool {
 }
 
 // baseInStatus reports whether status names a Workload that we have neither finished nor released.
-func (w *Workloads) baseInStatus() bool {
-	status := w.Report.Kueue
-	return status != nil &&
-		slices.Contains([]stoker.WorkloadState{stoker.WorkloadPending, stoker.WorkloadAdmitted, stoker.WorkloadEvicted}, status.State)
-}
+func (w *Workloads) baseInStatus() bool { return w.Report.Kueue.HasWorkload() }
 
 func (w *Workloads) isBase(workload *kueueapi.Workload) bool {
 	if w.baseInStatus() {

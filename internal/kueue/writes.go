@@ -61,9 +61,17 @@ func (w *Workloads) setCondition(workload *kueueapi.Workload, conditionType stri
 	})
 }
 
-// remove deletes a Workload. The finalizer goes second, so that a crash in between cannot leave a live
+// remove deletes some of Stoker's own Workloads, once their usage is saved.
+func (w *Workloads) remove(ctx context.Context, workloads ...*kueueapi.Workload) error {
+	if err := w.countBeforeRelease(ctx, "", workloads...); err != nil {
+		return err
+	}
+	return removeAll(ctx, w, workloads)
+}
+
+// removeOne deletes a Workload. The finalizer goes second, so that a crash in between cannot leave a live
 // Workload unprotected.
-func (w *Workloads) remove(ctx context.Context, workload client.Object) error {
+func (w *Workloads) removeOne(ctx context.Context, workload client.Object) error {
 	if workload.GetDeletionTimestamp() == nil {
 		uid := workload.GetUID()
 		err := w.Client.Delete(ctx, workload, client.Preconditions{UID: &uid})
@@ -79,7 +87,7 @@ func (w *Workloads) remove(ctx context.Context, workload client.Object) error {
 }
 
 func removeAll[W client.Object](ctx context.Context, w *Workloads, workloads []W) error {
-	return parallel.Each(w.options.ParallelWrites, workloads, func(_ int, workload W) error { return w.remove(ctx, workload) })
+	return parallel.Each(w.options.ParallelWrites, workloads, func(_ int, workload W) error { return w.removeOne(ctx, workload) })
 }
 
 func (w *Workloads) removeFinalizer(ctx context.Context, workload client.Object) error {

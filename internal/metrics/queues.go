@@ -14,6 +14,7 @@ import (
 	kueueconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/policy"
 )
 
 // queues is the metrics that every kind shares, per namespace and LocalQueue.
@@ -44,7 +45,7 @@ func newQueues[T client.Object](kind string, progress func(T) *stoker.Progress, 
 		resources:  gauge("stoker_resources", "Resources in each phase.", "phase"),
 		waiting:    gauge("stoker_waiting_resources", "Resources in the phase QUEUED, by the reason that they wait.", "reason"),
 		oldestWait: gauge("stoker_queue_oldest_wait_seconds", "How long the oldest pending base or floor Workload has waited."),
-		requests: gauge("stoker_queue_requests", "What pending and admitted base and floor Workloads request, in cores, bytes or units.",
+		requests: gauge("stoker_queue_requests", "What pending and admitted Workloads request, in cores, bytes or units.",
 			"state", "resource"),
 		executors: gauge("stoker_executors", "Live executors or workers of queued resources, by the quota that they run on.", "grant"),
 		wait: histogram("stoker_queue_wait_seconds", "Time from entering the queue to admission.",
@@ -132,7 +133,7 @@ func (q *queues[T]) CollectGauges(objects []T, out chan<- prometheus.Metric) {
 			waiting.add(1, namespace, queue, cmp.Or(p.Reason, unknown))
 		}
 		k := p.Kueue
-		if !inQueue(k) {
+		if !k.HasWorkload() {
 			continue
 		}
 		var waited float64
@@ -144,6 +145,9 @@ func (q *queues[T]) CollectGauges(objects []T, out chan<- prometheus.Metric) {
 			for name, quantity := range k.Requests {
 				requests.add(quantity.AsApproximateFloat64(), namespace, queue, strings.ToLower(string(k.State)), string(name))
 			}
+		}
+		for name, quantity := range cmp.Or(p.Usage, &stoker.Usage{}).HeldByBursts {
+			requests.add(quantity.AsApproximateFloat64(), namespace, queue, "admitted", string(name))
 		}
 		if k.FloorState() == stoker.FloorPending {
 			for name, quantity := range k.Floor.Requests {
@@ -162,14 +166,10 @@ func (q *queues[T]) CollectGauges(objects []T, out chan<- prometheus.Metric) {
 	executors.send(q.executors, out)
 }
 
-func inQueue(k *stoker.KueueStatus) bool {
-	return k != nil && (k.State == stoker.WorkloadPending || k.State == stoker.WorkloadAdmitted || k.State == stoker.WorkloadEvicted)
-}
-
 // queueOf prefers the live Workload's queue, because a running attempt stays there when its label changes.
 func queueOf(object client.Object, p *stoker.Progress) string {
-	if inQueue(p.Kueue) {
+	if p.Kueue.HasWorkload() {
 		return p.Kueue.LocalQueue
 	}
-	return object.GetLabels()[kueueconstants.QueueLabel]
+	return cmp.Or(object.GetLabels()[kueueconstants.QueueLabel], policy.Set(p.Policies).Queue().Value)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
 	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -38,8 +39,10 @@ type watcher[T client.Object] struct {
 	// serves tells this operator's namespaces from others that the cache holds under a namespace selector.
 	serves func(namespace string) bool
 
-	mu      sync.Mutex
-	objects map[types.NamespacedName]T
+	// counting keeps the first count of all objects from overtaking a later change.
+	counting sync.Mutex
+	mu       sync.Mutex
+	objects  map[types.NamespacedName]T
 }
 
 func newWatcher[T client.Object](blank T, f family[T], elected <-chan struct{}, serves func(string) bool) *watcher[T] {
@@ -50,13 +53,13 @@ func newWatcher[T client.Object](blank T, f family[T], elected <-chan struct{}, 
 	}
 }
 
-func watch[T client.Object](mgr manager.Manager, served scope.Scope, blank T, f family[T]) error {
+func watch[T client.Object](mgr manager.Manager, from cache.Cache, served scope.Scope, blank T, f family[T]) error {
 	return mgr.Add(everyReplica(func(ctx context.Context) error {
 		serves := func(namespace string) bool {
 			included, err := served.Includes(ctx, mgr.GetCache(), namespace)
 			return included && err == nil // A read from the cache fails only during a shutdown.
 		}
-		err := newWatcher(blank, f, mgr.Elected(), serves).run(ctx, mgr)
+		err := newWatcher(blank, f, mgr.Elected(), serves).run(ctx, from)
 		if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("metrics of %T: %w", blank, err)
 		}
@@ -70,8 +73,8 @@ type everyReplica func(context.Context) error
 func (r everyReplica) Start(ctx context.Context) error { return r(ctx) }
 func (everyReplica) NeedLeaderElection() bool          { return false }
 
-func (w *watcher[T]) run(ctx context.Context, mgr manager.Manager) error {
-	informer, err := mgr.GetCache().GetInformer(ctx, w.blank)
+func (w *watcher[T]) run(ctx context.Context, from cache.Cache) error {
+	informer, err := from.GetInformer(ctx, w.blank)
 	if err != nil {
 		return err
 	}
@@ -88,9 +91,11 @@ func (w *watcher[T]) run(ctx context.Context, mgr manager.Manager) error {
 		return nil
 	case <-w.elected:
 	}
+	w.counting.Lock()
 	for _, object := range w.snapshot() {
 		w.family.Count(object, object)
 	}
+	w.counting.Unlock()
 	if err := ctrlmetrics.Registry.Register(w); err != nil {
 		return err
 	}
@@ -119,6 +124,7 @@ func (w *watcher[T]) OnUpdate(old, updated any) {
 	if okBefore && okAfter && before.GetUID() == after.GetUID() {
 		w.record(before, after)
 	} else {
+		w.OnDelete(old)
 		w.OnAdd(updated, false)
 	}
 }
@@ -129,13 +135,25 @@ func (w *watcher[T]) OnDelete(deleted any) {
 		deleted = tombstone.Obj
 	}
 	if object, ok := deleted.(T); ok {
+		w.counting.Lock()
+		defer w.counting.Unlock()
 		w.mu.Lock()
-		defer w.mu.Unlock()
 		delete(w.objects, client.ObjectKeyFromObject(object))
+		w.mu.Unlock()
+		w.gone(object)
+	}
+}
+
+// gone is for a family that follows an object until its end.
+func (w *watcher[T]) gone(object T) {
+	if follower, follows := w.family.(interface{ Gone(T) }); follows {
+		follower.Gone(object)
 	}
 }
 
 func (w *watcher[T]) record(before, after T) {
+	w.counting.Lock()
+	defer w.counting.Unlock()
 	w.mu.Lock()
 	w.objects[client.ObjectKeyFromObject(after)] = after
 	w.mu.Unlock()

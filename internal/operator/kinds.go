@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/controller/exemptions"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/controller/scheduledsparkapplication"
 	"github.com/stoker-operator/stoker/internal/controller/serving"
@@ -25,7 +26,13 @@ func addKinds(ctx context.Context, mgr manager.Manager, env reconciler.Env, o Op
 			return err
 		}
 	}
+	if o.ExemptionsAccount.Name != "" {
+		if err := exemptions.Setup(mgr, o.ExemptionsAccount); err != nil {
+			return err
+		}
+	}
 	return errors.Join(
+		metrics.TrackUsage(mgr, env.Scope, env.Kueue.WhenCached),
 		sparkconnect.Setup(ctx, mgr, env, servers),
 		crds.WhenServed(mgr, func() error {
 			_, err := reconciler.Setup(ctx, mgr, env, sparkapplication.Kind(o.Applications))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/stoker-operator/stoker/internal/apischeme"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
+	"github.com/stoker-operator/stoker/internal/controller/sparkpolicy"
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/scope"
@@ -59,10 +60,15 @@ func Run(ctx context.Context, cfg *rest.Config, o Options) error {
 	if err != nil {
 		return err
 	}
+	policies, err := sparkpolicy.Setup(ctx, mgr)
+	if err != nil {
+		return err
+	}
 	o.Pods.ParallelWrites = parallelWrites
 	env := reconciler.Env{
 		Client: mgr.GetClient(), APIReader: mgr.GetAPIReader(), Kueue: link, Clock: clock.RealClock{}, Scope: served, Pods: o.Pods,
-		Events: &events.Publisher{Writer: mgr.GetClient(), APIReader: mgr.GetAPIReader(), RefreshInterval: o.EventRefreshInterval},
+		Policies: policies,
+		Events:   &events.Publisher{Writer: mgr.GetClient(), APIReader: mgr.GetAPIReader(), RefreshInterval: o.EventRefreshInterval},
 	}
 	if err := addKinds(ctx, mgr, env, o); err != nil {
 		return err

@@ -6,8 +6,10 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
@@ -46,6 +48,7 @@ type Options struct {
 	Pods                 pods.Options
 	DryRunExecutors      bool
 	RequireQueue         bool
+	ExemptionsAccount    types.NamespacedName
 	EnableSparkCluster   bool
 	BurstPriority        int
 	MaxPendingBursts     int
@@ -105,7 +108,15 @@ func (o *Options) bindQueueFlags(fs *flag.FlagSet) {
 			"Turn it off if a policy lets only drivers create executors.")
 	fs.DurationVar(&o.Pods.LostAfter, "lost-pod-timeout", 5*time.Minute,
 		"How long past its grace period a pod that is stuck terminating holds quota.")
-	fs.BoolVar(&o.RequireQueue, "require-queue", false, "Hold resources that have no kueue.x-k8s.io/queue-name label.")
+	fs.BoolVar(&o.RequireQueue, "require-queue", false, "Hold resources that get no queue from their label or from a SparkPolicy.")
+	fs.Func("exemptions-account", "The ServiceAccount, as `namespace/name`, on which to list the drivers that run without a queue. "+
+		"The chart's enforceQuota reads that list.", func(value string) (err error) {
+		account := &o.ExemptionsAccount
+		if account.Namespace, account.Name, _ = strings.Cut(value, "/"); account.Namespace == "" || account.Name == "" {
+			err = errors.New("must be namespace/name")
+		}
+		return err
+	})
 	fs.BoolVar(&o.EnableSparkCluster, "enable-spark-cluster", true, "Serve SparkClusters once Stoker's CRD for them is installed.")
 	fs.IntVar(&o.BurstPriority, "burst-priority", -1_000_000, "Burst Workloads have priorities below this. Keep it below every job's.")
 	fs.IntVar(&o.MaxPendingBursts, "max-pending-bursts", 4, "Burst Workloads of one resource and one size that may wait in a full queue.")

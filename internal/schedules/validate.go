@@ -7,9 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	kueueconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/kueue"
+	"github.com/stoker-operator/stoker/internal/policy"
 	"github.com/stoker-operator/stoker/internal/spark"
 	"github.com/stoker-operator/stoker/internal/timetable"
 )
@@ -17,9 +18,17 @@ import (
 // sampleTick names the run that is validated. It is fixed so that messages do not change between reconciles.
 var sampleTick = time.Unix(1_000_000_000, 0)
 
+// Check is what a schedule's template is checked against.
+type Check struct {
+	Options  spark.Options
+	Policies policy.Set
+	// SkipTemplate is for when the policies are not known.
+	SkipTemplate bool
+}
+
 // Validate returns a schedule's timetable and warnings, or the errors that keep it from running.
 func Validate(
-	schedule *v1beta2.ScheduledSparkApplication, options spark.Options,
+	schedule *v1beta2.ScheduledSparkApplication, check Check,
 ) (*timetable.Timetable, []spark.Warning, field.ErrorList) {
 	var errs field.ErrorList
 	spec, path := &schedule.Spec, field.NewPath("spec")
@@ -41,8 +50,12 @@ func Validate(
 		errs = append(errs, field.Invalid(path.Child("failedRunHistoryLimit"), *limit, "must not be negative"))
 	}
 
+	if check.SkipTemplate {
+		return table, nil, errs
+	}
 	run := NewRun(schedule, sampleTick)
-	plan, templateErrs := spark.Resolve(run, options, spark.Run{Queued: run.Labels[kueueconstants.QueueLabel] != ""})
+	plan, templateErrs := spark.Resolve(run, check.Options,
+		spark.Run{Queued: kueue.QueueFor(run, check.Policies) != "", Policies: check.Policies})
 	for _, err := range templateErrs {
 		err.Field = inTemplate(err.Field)
 	}

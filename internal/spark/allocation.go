@@ -51,7 +51,14 @@ func (r *resolver) resolveAllocation() {
 		r.conf.set(k8s+"executor.deleteOnTermination", strconv.FormatBool(*executor.DeleteOnTermination), path.Child("deleteOnTermination"))
 	}
 
-	allocation := r.conf.allocation()
+	// A policy's default must not turn a fixed number of executors into a range, or the reverse.
+	fixed := r.conf.setByUser(instancesKey) || r.spec.DynamicAllocation != nil && !r.spec.DynamicAllocation.Enabled
+	r.conf.dropDefaultIf(fixed, dynamicPrefix+"enabled")
+	dynamic, _ := parseBool(r.conf.get(dynamicPrefix + "enabled"))
+	r.conf.dropDefaultIf(dynamic && r.conf.setByUser(dynamicPrefix+"enabled"), instancesKey)
+	r.capDynamicAllocation()
+
+	allocation := r.conf.allocation(r.spec.DefaultInstances)
 	if executor.MinInstances != nil {
 		switch least := *executor.MinInstances; {
 		case allocation.Dynamic || allocation.Floor == 0:
@@ -104,7 +111,7 @@ func (c *conf) setDynamicAllocation(spec *v1beta2.DynamicAllocation, path *field
 }
 
 // allocation counts executors as the driver will.
-func (c *conf) allocation() Allocation {
+func (c *conf) allocation(defaultInstances int) Allocation {
 	if key := k8s + "driver.master"; strings.HasPrefix(c.get(key), "local") && !strings.HasPrefix(c.get(key), "localhost") {
 		if !localMaster.MatchString(c.get(key)) {
 			c.invalid(c.origin(key), c.get(key), "must be local, local[n] or local[*], or the URL of an API server")
@@ -114,7 +121,7 @@ func (c *conf) allocation() Allocation {
 
 	dynamic, streaming := c.boolean(dynamicPrefix+"enabled"), c.boolean(streamingPrefix+"enabled")
 	if !dynamic && !streaming {
-		c.setDefault(instancesKey, "1")
+		c.setDefault(instancesKey, strconv.Itoa(defaultInstances))
 		instances := c.count(instancesKey, 1)
 		return Allocation{Floor: max(instances, 1), InitialExecutors: instances, MaxExecutors: instances}
 	}

@@ -12,6 +12,7 @@ import (
 func Resolve(app *v1beta2.SparkApplication, opts Options, run Run) (*Plan, field.ErrorList) {
 	r := newApplicationResolver(app, opts, run)
 	r.checkApplication(app)
+	r.checkDeadline(app.Spec.ActiveDeadlineSeconds)
 	r.loadTemplates()
 	r.checkLengths()
 	if len(r.errs) == 0 {
@@ -27,7 +28,7 @@ func Resolve(app *v1beta2.SparkApplication, opts Options, run Run) (*Plan, field
 }
 
 func newApplicationResolver(app *v1beta2.SparkApplication, opts Options, run Run) *resolver {
-	b := newBuilder(&app.ObjectMeta, v1beta2.SparkApplicationKind, stoker.AppNameLabel, run.Queued)
+	b := newBuilder(&app.ObjectMeta, v1beta2.SparkApplicationKind, stoker.AppNameLabel, run)
 	driver, executor := applicationFields(stoker.RoleDriver), applicationFields(stoker.RoleExecutor)
 	return newResolver(b, applicationJob(app), driver, executor, opts, run.Number)
 }
@@ -50,6 +51,7 @@ func applicationFields(role string) roleFields {
 func applicationJob(app *v1beta2.SparkApplication) *jobSpec {
 	spec := app.Spec.DeepCopy()
 	return &jobSpec{
+		DefaultInstances:          1,
 		SparkVersion:              spec.SparkVersion,
 		Image:                     spec.Image,
 		MainClass:                 spec.MainClass,

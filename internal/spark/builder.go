@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/policy"
 )
 
 // builder holds what is needed to build the pods and other children of any kind of resource.
@@ -15,20 +16,26 @@ type builder struct {
 	// meta is the resource's metadata. It is only read.
 	meta *metav1.ObjectMeta
 	// queued is true if the pods run under a Workload.
-	queued bool
+	queued   bool
+	active   bool
+	policies policy.Set
+	// sources are what the policies have added to the pods without a Spark property.
+	sources []Source
 	// owner and identity are the owner reference and the labels of every child.
 	owner    metav1.OwnerReference
 	identity map[string]string
 }
 
 // newBuilder starts a plan. nameLabel is the label in which the children of this kind carry the resource's name.
-func newBuilder(meta *metav1.ObjectMeta, kind schema.GroupVersionKind, nameLabel string, queued bool) *builder {
+func newBuilder(meta *metav1.ObjectMeta, kind schema.GroupVersionKind, nameLabel string, run Run) *builder {
 	found := &findings{}
 	return &builder{
 		findings: found,
 		conf:     newConf(found),
 		meta:     meta,
-		queued:   queued,
+		queued:   run.Queued,
+		active:   run.Active,
+		policies: run.Policies,
 		owner:    *metav1.NewControllerRef(meta, kind),
 		identity: map[string]string{
 			nameLabel:             meta.Name,

@@ -32,7 +32,9 @@ type ClusterPlan struct {
 	MasterURL string
 	// Properties is the configuration of the master and the workers. It may hold secrets, so do not log it.
 	Properties map[string]string
-	Workers    WorkerBounds
+	// Sources says where the values came from.
+	Sources func() []Source
+	Workers WorkerBounds
 
 	// Persistent are the objects that cost no quota, and stay while the cluster is stopped: the ConfigMap,
 	// the Services and the network policies.
@@ -61,12 +63,12 @@ type clusterResolver struct {
 }
 
 // ResolveCluster plans a standalone cluster. It returns either a plan or the reasons, by field, why it cannot run.
-func ResolveCluster(cluster *apachev1.SparkCluster, queued bool) (*ClusterPlan, field.ErrorList) {
+func ResolveCluster(cluster *apachev1.SparkCluster, run Run) (*ClusterPlan, field.ErrorList) {
 	if errs := CheckSize(specPath, cluster.Spec); len(errs) > 0 {
 		return nil, errs
 	}
 	c := &clusterResolver{
-		builder: newBuilder(&cluster.ObjectMeta, apachev1.SparkClusterKind, apachev1.NameLabel, queued),
+		builder: newBuilder(&cluster.ObjectMeta, apachev1.SparkClusterKind, apachev1.NameLabel, run),
 		cluster: cluster,
 		result:  &ClusterPlan{},
 	}
@@ -114,7 +116,9 @@ func (c *clusterResolver) resolveCluster() {
 	c.checkAmounts(c.master.role, &plan.Master.Spec.Template.Spec, 1, c.master.path)
 	c.checkAmounts(c.worker.role, &plan.Worker.Spec.Template.Spec, plan.Workers.Floor, instanceConfigPath)
 
-	plan.Properties = c.conf.values
+	c.checkPolicyLimits()
+
+	plan.Properties, plan.Sources = c.conf.values, c.listSources
 	configMap.Data = map[string]string{PropertiesKey: EncodeProperties(plan.Properties)}
 	if size := len(configMap.Data[PropertiesKey]); size > maxConfSize {
 		c.refuse(specPath.Child("sparkConf"), "comes to %d bytes, and must be at most %d to fit in a ConfigMap", size, maxConfSize)
@@ -131,17 +135,17 @@ var imageReference = regexp.MustCompile(`^[^\s{}]*[^\s{}:@-]$`)
 
 func (c *clusterResolver) loadClusterConf() {
 	spec := &c.cluster.Spec
-	for _, key := range sortedKeys(spec.SparkConf) {
-		path := specPath.Child("sparkConf").Key(key)
+	c.conf.load(c.policies, spec.SparkConf, func(key, _ string, from *field.Path) bool {
 		switch {
 		case !strings.HasPrefix(key, "spark."):
-			c.warn(path, `is ignored: Spark reads only keys that start with "spark."`)
+			c.warn(from, `is ignored: Spark reads only keys that start with "spark."`)
 		case strings.HasPrefix(key, k8s) && !clusterKubernetesKeys.MatchString(key):
-			c.warn(path, "is ignored: a standalone cluster does not read it; shape the pods with statefulSetSpec.template")
+			c.warn(from, "is ignored: a standalone cluster does not read it; shape the pods with statefulSetSpec.template")
 		default:
-			c.conf.put(key, spec.SparkConf[key], path)
+			return true
 		}
-	}
+		return false
+	})
 	c.conf.set(k8s+"namespace", c.cluster.Namespace, nil)
 	c.conf.setDefault("spark.shuffle.service.enabled", "true")
 	// Otherwise workers keep calling the address of a master pod that is gone.
@@ -160,13 +164,13 @@ func (c *clusterResolver) loadClusterConf() {
 	}
 }
 
-// image is the conf's if it names one, else the template's, else Apache's own.
+// image is the conf's if it names one, else the template's, else a policy's, else Apache's own.
 func (c *clusterResolver) image(d *daemon) string {
 	fromConf, fromTemplate := c.conf.get(imageKey), strings.TrimSpace(d.container.Image)
 	if fromConf != "" && fromTemplate != "" && fromConf != fromTemplate {
 		c.warn(d.containerPath.Child("image"), "is overridden by %s", c.conf.origin(imageKey))
 	}
-	image := cmp.Or(fromConf, fromTemplate, "apache/spark:"+versionPlaceholder)
+	image := cmp.Or(c.orDefault(cmp.Or(fromConf, fromTemplate), d.name+" image", c.policies.Image()), "apache/spark:"+versionPlaceholder)
 	version := strings.TrimSpace(c.cluster.Spec.RuntimeVersions.SparkVersion)
 	if version == "" && strings.Contains(image, versionPlaceholder) {
 		c.require(specPath.Child("runtimeVersions", "sparkVersion"), "the image %s is named after it", image)

@@ -71,6 +71,7 @@ func (c *clusterResolver) loadDaemon(name string, given *apachev1.RoleSpec) *dae
 		spec.Containers = slices.Delete(spec.Containers, chosen, chosen+1)
 	}
 	c.dropManagedDaemonFields(d)
+	c.applyDefaultTemplates(d.role, name == apachev1.RoleWorker, nil)
 	return d
 }
 
@@ -120,6 +121,9 @@ func (c *clusterResolver) dropManagedDaemonFields(d *daemon) {
 func (c *clusterResolver) prepareDaemon(d *daemon, configMap string) {
 	spec, container := &d.pod.Spec, &d.container
 	container.Image = c.image(d)
+	if spec.DeprecatedServiceAccount == "" {
+		spec.ServiceAccountName = c.orDefault(spec.ServiceAccountName, d.name+" service account", c.policies.ServiceAccount())
+	}
 	container.ImagePullPolicy = cmp.Or(container.ImagePullPolicy,
 		choice(c.conf, pullPolicyKey, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever))
 	for _, name := range c.conf.list(pullSecretsKey) {

@@ -24,7 +24,7 @@ func clusterWith(t *testing.T, patch string) *apachev1.SparkCluster {
 
 func clusterPlan(t *testing.T, patch string) *ClusterPlan {
 	t.Helper()
-	plan, errs := ResolveCluster(clusterWith(t, patch), true)
+	plan, errs := ResolveCluster(clusterWith(t, patch), Run{Queued: true})
 	if len(errs) > 0 {
 		t.Fatalf("refused: %v", errs.ToAggregate())
 	}
@@ -198,19 +198,19 @@ func TestClusterRefusals(t *testing.T) {
 		workerPod(`containers: [{name: spark}]`):                       workerPath + "containers[0].image",
 		workerPod(`nodeName: pinned`):                                  workerPath + "nodeName",
 	} {
-		_, errs := ResolveCluster(clusterWith(t, patch), true)
+		_, errs := ResolveCluster(clusterWith(t, patch), Run{Queued: true})
 		equal(t, patch, pathsOfErrors(errs), []string{want})
 	}
 	for _, name := range []string{"1st", "a.b", strings.Repeat("a", maxClusterName+1)} {
 		cluster := clusterWith(t, "")
 		cluster.Name = name
-		_, errs := ResolveCluster(cluster, true)
+		_, errs := ResolveCluster(cluster, Run{Queued: true})
 		equal(t, name, pathsOfErrors(errs), []string{"metadata.name"})
 	}
 }
 
 func TestClusterExample(t *testing.T) {
-	plan, errs := ResolveCluster(exampleOf[apachev1.SparkCluster](t, "cluster.yaml"), true)
+	plan, errs := ResolveCluster(exampleOf[apachev1.SparkCluster](t, "cluster.yaml"), Run{Queued: true})
 	if len(errs) > 0 {
 		t.Fatal(errs)
 	}

@@ -22,6 +22,8 @@ type conf struct {
 	*findings
 	values  map[string]string
 	origins map[string]*field.Path
+	// enforced are the keys that no field of the resource can set, with the policy's field that says so.
+	enforced map[string]*field.Path
 }
 
 func newConf(found *findings) *conf {
@@ -51,13 +53,18 @@ func (c *conf) origin(key string) *field.Path {
 	return specPath.Child("sparkConf").Key(key)
 }
 
-// put sets a key, with no warning if that overrides a value.
+// put sets a key that no policy enforces, with no warning if that overrides a value.
 func (c *conf) put(key, value string, from *field.Path) {
-	c.values[key], c.origins[key] = value, from
+	if !c.keepsEnforced(key, value, from) {
+		c.values[key], c.origins[key] = value, from
+	}
 }
 
 // set sets a key from a field that overrides sparkConf, and warns if it does. A nil path means that Stoker sets the key.
 func (c *conf) set(key, value string, from *field.Path) {
+	if c.keepsEnforced(key, value, from) {
+		return
+	}
 	if loser := c.origins[key]; loser != nil && c.get(key) != strings.TrimSpace(value) {
 		if from == nil {
 			c.warn(loser, "is ignored: Stoker sets %s itself", key)
@@ -91,7 +98,7 @@ func (c *conf) setAll(prefix string, values map[string]string, from *field.Path)
 func (c *conf) setUnlessInConf(key, value string, from *field.Path) {
 	switch existing := c.get(key); {
 	case value == "":
-	case existing == "":
+	case existing == "" || c.isDefault(key):
 		c.put(key, value, from)
 	case existing != value:
 		c.warn(from, "is overridden by %s", c.origin(key))

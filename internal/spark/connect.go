@@ -21,7 +21,7 @@ const (
 	connectPortKey     = "spark.connect.grpc.binding.port"
 	connectPortName    = "spark-connect-server"
 	// defaultConnectExecutors is Spark's own default.
-	defaultConnectExecutors = "2"
+	defaultConnectExecutors = 2
 )
 
 // ConnectPlan is one run of a Spark Connect server. The server is the plan's driver.
@@ -42,7 +42,7 @@ func ResolveConnect(connect *v1alpha1.SparkConnect, run Run) (*ConnectPlan, fiel
 	if errs := CheckSize(specPath, connect.Spec); len(errs) > 0 {
 		return nil, errs
 	}
-	b := newBuilder(&connect.ObjectMeta, v1alpha1.SparkConnectKind, v1alpha1.NameLabel, run.Queued)
+	b := newBuilder(&connect.ObjectMeta, v1alpha1.SparkConnectKind, v1alpha1.NameLabel, run)
 	server, executor := connectFields()
 	r := newResolver(b, connectJob(connect, b.findings), server, executor, Options{}, run.Number)
 
@@ -102,6 +102,7 @@ func connectJob(connect *v1alpha1.SparkConnect, found *findings) *jobSpec {
 		HadoopConf:          map[string]string{},
 		DynamicAllocation:   spec.DynamicAllocation,
 		OwnEnvironment:      true,
+		DefaultInstances:    defaultConnectExecutors,
 	}
 	server, executor := &spec.Server, &spec.Executor
 	job.Driver.SparkPodSpec = connectPod(&server.PodSpec)
@@ -121,11 +122,6 @@ func connectJob(connect *v1alpha1.SparkConnect, found *findings) *jobSpec {
 			found.warn(specPath.Child("sparkConf").Key(key), "is ignored: Stoker sets %s itself", key)
 			delete(conf, key)
 		}
-	}
-	dynamic, _ := parseBool(conf[dynamicPrefix+"enabled"])
-	dynamic = dynamic || (spec.DynamicAllocation != nil && spec.DynamicAllocation.Enabled)
-	if !dynamic && spec.Executor.Instances == nil && strings.TrimSpace(conf[instancesKey]) == "" {
-		conf[instancesKey] = defaultConnectExecutors
 	}
 	return job
 }

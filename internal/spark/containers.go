@@ -42,6 +42,8 @@ func (r *resolver) resolveImages() {
 			r.conf.put(key, fromTemplate, role.containerPath.Child("image"))
 		case resolved == "" && role == r.executor && r.plan.Floor == 0:
 			r.conf.put(key, r.driver.container.Image, nil)
+		case resolved == "" && r.policies.Image().From != nil:
+			r.conf.put(key, r.policies.Image().Value, r.policies.Image().From)
 		case resolved == "":
 			r.require(imagePath, "name a Spark image here or in %s", role.imagePath)
 		case fromTemplate != "" && fromTemplate != resolved:
@@ -102,12 +104,17 @@ func (f *findings) checkName(path *field.Path, name string) bool {
 	return f.check(path, name, validation.IsDNS1123Subdomain(name))
 }
 
+func accountKey(role *role) string { return k8s + "authenticate." + role.name + ".serviceAccountName" }
+
 func (r *resolver) resolveServiceAccounts() {
-	keyOf := func(role *role) string { return k8s + "authenticate." + role.name + ".serviceAccountName" }
 	for _, role := range r.roles() {
-		key, spec := keyOf(role), &role.pod.Spec
+		key, spec := accountKey(role), &role.pod.Spec
 		r.conf.setIfGiven(key, text(role.spec.ServiceAccount), role.path.Child("serviceAccount"))
 		account := cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount)
+		followsDriver := role == r.executor && r.conf.setByUser(accountKey(r.driver))
+		if fallback := r.policies.ServiceAccount(); fallback.From != nil && account == "" && !r.conf.given(key) && !followsDriver {
+			r.conf.put(key, fallback.Value, fallback.From)
+		}
 		if r.conf.given(key) {
 			if account != "" && account != r.conf.get(key) {
 				r.warn(role.path.Child("template", "spec", "serviceAccountName"), "is overridden by %s", r.conf.origin(key))
@@ -117,7 +124,7 @@ func (r *resolver) resolveServiceAccounts() {
 		}
 		if role == r.executor {
 			// Without this key Spark would put the driver's account over the template's.
-			if account = cmp.Or(account, r.conf.get(keyOf(r.driver))); account != "" {
+			if account = cmp.Or(account, r.conf.get(accountKey(r.driver))); account != "" {
 				r.conf.setDefault(key, account)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/internal/policy"
 	"github.com/stoker-operator/stoker/internal/redact"
 )
 
@@ -39,6 +40,8 @@ func (w Warning) String() string { return w.Path + ": " + w.Message }
 type findings struct {
 	errs     field.ErrorList
 	warnings []Warning
+	// warnsOfPolicies keeps the warnings about a policy's fields. A resource's author could not act on them.
+	warnsOfPolicies bool
 }
 
 func (f *findings) add(err *field.Error) {
@@ -49,7 +52,7 @@ func (f *findings) add(err *field.Error) {
 }
 
 func (f *findings) warn(path *field.Path, format string, args ...any) {
-	if len(f.warnings) < maxCollected {
+	if len(f.warnings) < maxCollected && (f.warnsOfPolicies || !policy.Owns(path)) {
 		f.warnings = append(f.warnings,
 			Warning{truncate(path.String(), maxCollectedLength), truncate(fmt.Sprintf(format, args...), maxCollectedLength)})
 	}

@@ -3,6 +3,8 @@ package spark
 import (
 	"regexp"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 func kubernetesKeys(pattern string) *regexp.Regexp {
@@ -68,34 +70,31 @@ func whyIgnored(key, value string, driver roleFields) string {
 	return ""
 }
 
-// loadSparkConf copies the user's properties, except those that cannot be honoured.
-func (c *conf) loadSparkConf(sparkConf map[string]string, namespace string, driver roleFields) {
-	for _, key := range sortedKeys(sparkConf) {
-		path, value := specPath.Child("sparkConf").Key(key), strings.TrimSpace(sparkConf[key])
-		if why := whyIgnored(key, value, driver); why != "" {
-			c.warn(path, "is ignored: %s", why)
-			continue
-		}
-		if why := whyRefused(key, driver); why != "" {
-			if value != "" {
-				c.refuse(path, "%s", why)
-			}
-			continue
-		}
-		switch {
-		case key == k8s+"namespace" && value != namespace:
-			c.invalid(path, value, "pods run in the namespace of their resource, %q; remove this key", namespace)
-		case key == k8s+"file.upload.path":
-			c.warn(path, "has no effect: Stoker uploads nothing, so a file:// URI or a bare path names a file in the driver pod")
-			fallthrough
-		default:
-			c.put(key, sparkConf[key], path)
-		}
+// honours reports whether a property can take effect, and says why if it cannot.
+func (r *resolver) honours(key, value string, from *field.Path) bool {
+	value = strings.TrimSpace(value)
+	if why := whyIgnored(key, value, r.driver.roleFields); why != "" {
+		r.warn(from, "is ignored: %s", why)
+		return false
 	}
+	if why := whyRefused(key, r.driver.roleFields); why != "" {
+		if value != "" {
+			r.refuse(from, "%s", why)
+		}
+		return false
+	}
+	switch {
+	case key == k8s+"namespace" && value != r.meta.Namespace:
+		r.invalid(from, value, "pods run in the namespace of their resource, %q; remove this key", r.meta.Namespace)
+		return false
+	case key == k8s+"file.upload.path":
+		r.warn(from, "has no effect: Stoker uploads nothing, so a file:// URI or a bare path names a file in the driver pod")
+	}
+	return true
 }
 
 func (r *resolver) loadConf() {
-	r.conf.loadSparkConf(r.spec.SparkConf, r.meta.Namespace, r.driver.roleFields)
+	r.conf.load(r.policies, r.spec.SparkConf, r.honours)
 	r.conf.setAll("spark.hadoop.", r.spec.HadoopConf, specPath.Child("hadoopConf"))
 	for _, key := range sortedKeys(r.spec.HadoopConf) {
 		if strings.HasPrefix(key, "spark.hadoop.") {

@@ -28,7 +28,7 @@ func TestLimits(t *testing.T) {
 		return errs
 	}
 	cluster := func(patch string) field.ErrorList {
-		_, errs := ResolveCluster(clusterWith(t, patch), false)
+		_, errs := ResolveCluster(clusterWith(t, patch), Run{})
 		return errs
 	}
 	const huge, workerSpec = `resources: {limits: {example.com/x: 1Ei}}`, "spec.workerSpec.statefulSetSpec.template.spec"

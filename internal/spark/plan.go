@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/policy"
 )
 
 // Run identifies the attempt to plan.
@@ -15,6 +16,10 @@ type Run struct {
 	Number int32
 	// Queued says that the attempt runs under a Workload.
 	Queued bool
+	// Policies are those that the attempt runs under. Each must have passed ValidatePolicy.
+	Policies policy.Set
+	// Active says that the attempt has begun. An edit of its deadline or its priority label can then no longer make it invalid.
+	Active bool
 }
 
 // Plan is one attempt at an application, with every default and precedence settled.
@@ -35,6 +40,8 @@ type Plan struct {
 
 	// Properties is the driver's configuration. It may hold secrets, so do not log it.
 	Properties map[string]string
+	// Sources says where the values came from.
+	Sources func() []Source
 
 	// executorTemplate is Executor without what Spark itself appends.
 	executorTemplate corev1.PodTemplateSpec

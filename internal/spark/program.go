@@ -120,7 +120,7 @@ func (r *resolver) resolveDependencies(p program) {
 
 	// Spark 4's driver no longer adds the main jar itself, and executors need its classes.
 	if jars := r.conf.list("spark.jars"); p.language == languageJVM && p.file != NoMainFile && !slices.Contains(jars, p.file) {
-		r.conf.put("spark.jars", joinList(append(jars, p.file)), mainFilePath)
+		r.conf.values["spark.jars"] = joinList(append(jars, p.file))
 		r.warnIfInWorkDir(mainFilePath, p.file)
 	}
 	r.conf.setDefault("spark.submit.pyFiles", "")

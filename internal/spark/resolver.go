@@ -22,6 +22,8 @@ type jobSpec struct {
 	DynamicAllocation   *v1beta2.DynamicAllocation
 	Driver              v1beta2.DriverSpec
 	Executor            v1beta2.ExecutorSpec
+	// DefaultInstances is the number of executors of a job without dynamic allocation that names none.
+	DefaultInstances int
 	// OwnEnvironment says that the driver is set up as a Spark that is started by hand: it keeps the conf directory and the
 	// variables of its image and its template, and conf values may refer to those variables.
 	OwnEnvironment bool
@@ -106,7 +108,8 @@ func (r *resolver) resolve() {
 	r.finishExecutor()
 	r.checkPlannedAmounts()
 	r.addDefaultsContainer()
-	r.plan.Properties = r.conf.values
+	r.checkPolicyLimits()
+	r.plan.Properties, r.plan.Sources = r.conf.values, r.listSources
 	r.checkConfSize()
 }
 

@@ -52,6 +52,9 @@ func (r *resolver) resolveCPU(role *role) {
 	r.conf.setCount(coresKey, role.spec.Cores, role.path.Child("cores"))
 	r.conf.setIfGiven(requestKey, text(role.spec.CoreRequest), role.cpuRequestPath)
 	r.conf.setIfGiven(limitKey, text(role.spec.CoreLimit), role.path.Child("coreLimit"))
+	_, limitInTemplate := role.container.Resources.Limits[corev1.ResourceCPU]
+	r.conf.dropDefaultIf(limitInTemplate || r.conf.setByUser(coresKey) || r.conf.setByUser(requestKey), limitKey)
+	r.conf.dropDefaultIf(r.conf.setByUser(coresKey), requestKey)
 	r.conf.setDefault(coresKey, "1")
 	if strings.ContainsAny(r.conf.get(coresKey), ".m") {
 		r.invalid(r.conf.origin(coresKey), r.conf.get(coresKey), "must be a whole number; ask for part of a CPU with %s",
@@ -109,6 +112,9 @@ func (r *resolver) resolveMemory(role *role, language language) {
 	overheadKey := role.sparkKey("memoryOverhead")
 	r.conf.setIfGiven(role.sparkKey("memory"), text(role.spec.Memory), role.path.Child("memory"))
 	r.conf.setIfGiven(overheadKey, text(role.spec.MemoryOverhead), role.path.Child("memoryOverhead"))
+	factorKey := role.sparkKey("memoryOverheadFactor")
+	r.conf.dropDefaultIf(r.conf.setByUser(overheadFactorKey), factorKey)
+	r.conf.dropDefaultIf(r.conf.setByUser(overheadFactorKey) || r.conf.setByUser(factorKey), overheadKey)
 	request, overhead := r.conf.podMemory(role.name, language)
 
 	limit := r.memoryLimit(role, request)

@@ -22,8 +22,8 @@ func (b *builder) resolvePlacement(role *role) {
 		}
 	}
 	pod.NodeSelector = b.labels(nil,
-		entriesOf(pod.NodeSelector, role.path.Child("template", "spec", "nodeSelector")), b.conf.entries(nodeSelectorPrefix),
-		b.conf.entries(ownPrefix), own)
+		entriesOf(pod.NodeSelector, role.path.Child("template", "spec", "nodeSelector")), own,
+		b.conf.entries(nodeSelectorPrefix), b.conf.entries(ownPrefix))
 
 	if fields.Affinity != nil {
 		pod.Affinity = fields.Affinity

@@ -28,6 +28,7 @@ func (r *resolver) loadTemplates() {
 		r.takeSparkContainer(role, path.Child("spec"))
 		// Check the template's amounts now. Later steps merge them with other fields, and could not name their origin.
 		r.checkAmounts(role, new(role.assemble().Spec), 1, role.path)
+		r.applyDefaultTemplates(role, role == r.executor, r.spec.Volumes)
 	}
 }
 

@@ -98,9 +98,7 @@ var _ = Describe("Kustomize and the chart", func() {
 		for _, role := range roles {
 			granted = append(granted, permissions(decode[rbacv1.ClusterRole](m, role).Rules)...)
 		}
-		Expect(granted).To(ConsistOf(slices.DeleteFunc(generatedPermissions(), func(p permission) bool {
-			return p.resource == "namespaces" && namespaces != everywhere
-		})))
+		Expect(granted).To(ConsistOf(generatedPermissions()))
 	},
 		Entry("in all namespaces", everywhere, "ClusterRole//stoker-controller"),
 		Entry("in a list", "spark: {jobNamespaces: [etl]}", "ClusterRole//stoker-controller", "Role/etl/stoker-controller"),

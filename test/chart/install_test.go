@@ -105,6 +105,10 @@ var _ = Describe("On an API server, the chart", Label("cluster"), Ordered, func(
 		Expect(c.may(ctx, "default:stoker-spark", permission{"", "pods", "create"}, operatorNamespace)).To(BeFalse())
 	})
 
+	It("onboards a tenant with no restart, and refuses each Spark pod that would run outside quota", func(ctx context.Context) {
+		expectQuotaEnforced(ctx, c)
+	})
+
 	DescribeTable("runs the operator under its own rights and uninstalls cleanly", func(ctx context.Context, mode, values string) {
 		served, other := mode+"-served", mode+"-other"
 		c.addNamespace(ctx, served, map[string]string{"spark": mode})
@@ -178,7 +182,7 @@ var _ = Describe("On an API server, the chart", Label("cluster"), Ordered, func(
 func expectRights(ctx context.Context, c *cluster, served, other string, clusterWide, sparkClusters bool) {
 	GinkgoHelper()
 	for _, p := range generatedPermissions() {
-		if p.onlyForSparkClusters() && !sparkClusters || p.resource == "namespaces" && !clusterWide {
+		if p.onlyForSparkClusters() && !sparkClusters {
 			Expect(c.may(ctx, operatorAccount, p, served)).To(BeFalse(), "%v", p)
 			continue
 		}
@@ -188,7 +192,9 @@ func expectRights(ctx context.Context, c *cluster, served, other string, cluster
 			mapping, err := c.RESTMapper().RESTMapping(kind.GroupKind())
 			Expect(err).NotTo(HaveOccurred())
 			if mapping.Scope.Name() == "root" {
-				Expect(p.verb).To(BeElementOf("get", "list", "watch"), "%v must be read-only", p)
+				if p.resource != "sparkpolicies/status" {
+					Expect(p.verb).To(BeElementOf("get", "list", "watch"), "%v must be read-only", p)
+				}
 				Expect(c.may(ctx, operatorAccount, p, "")).To(BeTrue(), "%v is cluster-scoped: list it in _rbac.tpl", p)
 				continue
 			}

@@ -44,7 +44,16 @@ func valuePaths(prefix string, value any) []string {
 }
 
 var _ = Describe("The chart's values", func() {
-	It("pass helm lint", func() { mustRun("helm", "lint", "--strict", chartDir) })
+	It("pass helm lint", func() { mustRun("helm", "lint", "--strict", chartDir, tenantsChartDir) })
+
+	DescribeTable("of a tenant are refused by name when they are wrong", func(tenant, name string) {
+		_, err := run(toolPath("helm"), "template", tenantsChartDir, "--values", tempFile("values.yaml", "tenants: {ads: "+tenant+"}"))
+		Expect(err).To(MatchError(ContainSubstring(name)))
+	},
+		Entry(nil, "{quota: {cpu: 1}}", "tenants.ads.quota.memory"),
+		Entry(nil, "{quota: {cpu: 1, memory: 1Gi}, borrowingLimit: {cpus: 1}}", "tenants.ads.borrowingLimit.cpus"),
+		Entry(nil, "{quota: {cpu: 1, memory: 1Gi}, editor: []}", "editor"),
+	)
 
 	It("repeat the defaults of the flags, except where a cluster needs others", func() {
 		var changed []string

@@ -73,7 +73,9 @@ var _ = Describe("Metrics", func() {
 		gauges := map[string]float64{
 			`spark_application_running_count{app_type="batch"}`: 1, `spark_executor_running_count`: 2,
 			`stoker_executors{grant="floor"}`: 1, `stoker_executors{grant="burst"}`: 1, `stoker_executors{grant="waiting"}`: 1,
-			`stoker_resources{kind="SparkApplication", namespace="` + env.Namespace + `"}`: 5,
+			`stoker_queue_requests{queue="small", state="admitted", resource="cpu"}`:           3,
+			`stoker_nominal_quota{cluster_queue="` + queue.Cluster.Name + `", resource="cpu"}`: 3,
+			`stoker_resources{kind="SparkApplication", namespace="` + env.Namespace + `"}`:     5,
 		}
 		server.WaitSums(gauges)
 		server.WaitSums(map[string]float64{

@@ -2,61 +2,64 @@ package integration
 
 import (
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
-	kueueconstants "sigs.k8s.io/kueue/pkg/controller/constants"
 	"sigs.k8s.io/yaml"
 
+	policyv1alpha1 "github.com/stoker-operator/stoker/api/policy/v1alpha1"
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/test/controlplane"
 	"github.com/stoker-operator/stoker/test/harness"
 )
 
-// applyTenantExample applies a file of examples/multi-tenant, with the teams renamed to the Env's namespaces.
-func applyTenantExample(env *harness.Env, file string) {
+// applyAsTeams applies manifests with the teams renamed to the Env's namespaces.
+func applyAsTeams(env *harness.Env, manifests []byte) {
 	GinkgoHelper()
-	content, err := os.ReadFile(controlplane.RepoPath("examples", "multi-tenant", file))
-	Expect(err).NotTo(HaveOccurred())
-	for document := range strings.SplitSeq(strings.ReplaceAll(string(content), "team-", env.Unique("team-")), "\n---\n") {
+	for document := range strings.SplitSeq(strings.ReplaceAll(string(manifests), "team-", env.Unique("team-")), "\n---\n") {
 		object := &unstructured.Unstructured{}
 		Expect(yaml.Unmarshal([]byte(document), object)).To(Succeed())
 		Expect(env.Client.Apply(env.Ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("example"))).To(Succeed())
 	}
 }
 
-var _ = Describe("The multi-tenant guide", Label("quota"), func() {
-	It("works as written: a defaulted queue, borrowing, reclaiming and priorities", func() {
-		env := harness.PrivateCluster(controlplane.Options{
-			APIServerFlags: map[string]string{
-				"feature-gates": "MutatingAdmissionPolicy=true", "runtime-config": "admissionregistration.k8s.io/v1beta1=true",
-			},
-			Kueue: []controlplane.KueueOption{controlplane.ExternalFrameworks(sparkApplicationFramework)},
-		}).New()
-		teamA, teamB := env.AddNamespace("team-a"), env.AddNamespace("team-b")
-		for _, file := range []string{"namespaces.yaml", "default-queue-policy.yaml", "queues.yaml"} {
-			applyTenantExample(env, file)
-		}
-		env.Operator.Start("--require-queue")
-		teamA.Kubelet.AutoFinish()
-		teamB.Kubelet.AutoFinish()
+func applyTenantExample(env *harness.Env, file string) {
+	GinkgoHelper()
+	content, err := os.ReadFile(controlplane.RepoPath("examples", "multi-tenant", file))
+	Expect(err).NotTo(HaveOccurred())
+	applyAsTeams(env, content)
+}
 
-		By("the policy defaults the label in the teams' namespaces, and only a missing one")
-		queueOf := func(b *harness.AppBuilder) (string, error) {
-			app := b.Obj()
-			app.Namespace = teamB.Namespace
-			err := env.Client.Create(env.Ctx, app, client.DryRunAll)
-			return app.Labels[kueueconstants.QueueLabel], err
+// small leaves the image and the sizes to the team's policy.
+func small(name string) *harness.AppBuilder {
+	return bare(name).With(func(spec *v1beta2.SparkApplicationSpec) {
+		spec.Driver.SparkPodSpec, spec.Executor.SparkPodSpec = v1beta2.SparkPodSpec{}, v1beta2.SparkPodSpec{}
+	})
+}
+
+var _ = Describe("The multi-tenant guide", Label("quota"), func() {
+	It("works as written: defaults, borrowing, reclaiming and priorities", func() {
+		env := harness.PrivateCluster(controlplane.Options{}).New()
+		teamA, teamB := env.AddNamespace("team-a"), env.AddNamespace("team-b")
+		env.Operator.Start("--require-queue")
+		helm, err := controlplane.Tool("helm")
+		Expect(err).NotTo(HaveOccurred())
+		tenants, err := exec.CommandContext(env.Ctx, helm, "template", "tenants", controlplane.RepoPath("charts", "stoker-tenants"),
+			"--values", controlplane.RepoPath("examples", "multi-tenant", "tenants.yaml")).Output()
+		Expect(err).NotTo(HaveOccurred())
+		applyAsTeams(env, tenants)
+		for _, team := range []*harness.Env{teamA, teamB} {
+			waitJudged(env, &policyv1alpha1.SparkPolicy{ObjectMeta: metav1.ObjectMeta{Name: "tenant-" + team.Namespace}})
+			team.Kubelet.AutoFinish()
 		}
-		Eventually(queueOf).WithArguments(harness.App("probe")).Should(Equal("spark"))
-		Expect(queueOf(harness.App("probe").Queue(""))).To(Equal("spark"))
-		Expect(queueOf(harness.App("probe").Queue("other"))).To(Equal("other"))
 		waitObstacle(env.Create(harness.App("stray")), stoker.ReasonQueueRequired)
 
 		By("backfill grows to its team's quota and borrowing limit")
@@ -91,10 +94,10 @@ var _ = Describe("The multi-tenant guide", Label("quota"), func() {
 		By("a team gets its whole nominal quota for bursts too, however many jobs borrow it")
 		report.Exit(0)
 		report.WaitState(v1beta2.StateCompleted)
-		teamA.Create(harness.App("second")).Run(1)
-		third := teamA.Create(harness.App("third").Dynamic(1, 10))
+		teamA.Create(small("second")).Run(1)
+		third := teamA.Create(small("third").Dynamic(1, 10))
 		third.Run(2)
-		growing := teamB.Create(harness.App("growing").Dynamic(1, 10))
+		growing := teamB.Create(small("growing").Dynamic(1, 10))
 		growing.Run(3)
 		waitGrants(growing, 1, 2, 0)
 		Expect(teamA.Workloads()).To(WithTransform(func(all []kueue.Workload) []kueue.Workload {

@@ -128,6 +128,13 @@ func (c *pluginCall) wait(code int) (out, err string) {
 	return string(c.out.Contents()), string(c.err.Contents())
 }
 
+// waitNotes expects an exit code, and returns what the command printed on standard error.
+func (c *pluginCall) waitNotes(code int) string {
+	GinkgoHelper()
+	_, notes := c.wait(code)
+	return notes
+}
+
 func (u pluginUser) succeeds(words string) string {
 	GinkgoHelper()
 	out, _ := u.start(words).wait(cli.ExitOK)

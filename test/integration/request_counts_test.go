@@ -41,6 +41,16 @@ var _ = Describe("The requests of a launch", func() {
 		}))
 	})
 
+	It("share one dry run without a queue, whatever their sizes", func() {
+		began := time.Now()
+		for _, memory := range []string{"1g", "2g", "3g"} {
+			app := harness.App("pi-" + memory).With(func(spec *v1beta2.SparkApplicationSpec) { spec.Executor.Memory = &memory })
+			env.Create(app).WaitDriver()
+		}
+		// An answer is reused for ten seconds.
+		Expect(len(env.Proxy.Requests(dryRuns))).To(BeNumerically("<=", 1+time.Since(began)/(10*time.Second)))
+	})
+
 	It("are two Workload writes for a burst that starts, and two to hand it back", func() {
 		autoKubelet(env)
 		app := env.Create(harness.App("pi").Queued().Dynamic(1, 2))

@@ -104,8 +104,13 @@ func reactivate(workload *kueueapi.Workload) { workload.Spec.Active = new(true) 
 func (w *world) reserve(workload *kueueapi.Workload) {
 	workload.Status.Admission = &kueueapi.Admission{ClusterQueue: "shared"}
 	for _, set := range workload.Spec.PodSets {
+		charged := model.Requests(set.Template.Spec)
+		for name, each := range charged {
+			each.Mul(int64(set.Count))
+			charged[name] = each
+		}
 		workload.Status.Admission.PodSetAssignments = append(workload.Status.Admission.PodSetAssignments, kueueapi.PodSetAssignment{
-			Name: set.Name, Count: &set.Count,
+			Name: set.Name, Count: &set.Count, ResourceUsage: charged,
 			Flavors: map[corev1.ResourceName]kueueapi.ResourceFlavorReference{corev1.ResourceCPU: flavor},
 		})
 	}

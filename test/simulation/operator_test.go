@@ -130,7 +130,9 @@ func (w *world) work() bool {
 		kind = w.serverKind
 	}
 	p.view = p.cache[kind][name]
-	w.logf("pass over %s", name)
+	w.logf("reconcile of %s", name)
+	w.beginView()
+	defer w.endView()
 	defer func() {
 		switch cause := recover(); cause.(type) {
 		case nil:
@@ -167,6 +169,7 @@ func (w *world) request(what string, do func() error) error {
 			apierrors.NewServiceUnavailable("try later"), apierrors.NewServiceUnavailable("try later"),
 			apierrors.NewForbidden(schema.GroupResource{Resource: "any"}, "", errors.New(`User "stoker" cannot use resource "any"`)),
 		})
+		w.view.refused = w.view.refused || apierrors.IsForbidden(err)
 		w.logf("  %s: %s", what, apierrors.ReasonForError(err))
 		return err
 	}

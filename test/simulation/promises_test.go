@@ -94,6 +94,7 @@ func (w *world) check(c change) {
 		w.checkPod(typed[*corev1.Pod](c))
 	case workloadKind:
 		w.noteWorkloadCauses(typed[*kueueapi.Workload](c))
+		w.noteUsage(typed[*kueueapi.Workload](c))
 		w.checkWorkload(typed[*kueueapi.Workload](c))
 	case appKind:
 		w.checkApp(typed[*v1beta2.SparkApplication](c))
@@ -139,7 +140,8 @@ func (w *world) checkPod(before, after *corev1.Pod) {
 		after.Status.ContainerStatuses[0].State.Terminated.ExitCode == 0 {
 		ledger.succeeded = ledger.drivers[after.UID]
 	}
-	if before != nil && isDriver(after) && !w.byOperator && model.Terminal(before) && before.DeletionTimestamp == nil &&
+	if before != nil && isDriver(after) && !w.byOperator && (model.Terminal(before) || exited(before)) &&
+		before.DeletionTimestamp == nil &&
 		after.DeletionTimestamp != nil {
 		ledger.blurred = after.Labels[stoker.SubmissionIDLabel]
 	}

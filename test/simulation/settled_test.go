@@ -28,6 +28,9 @@ func (w *world) checkSettled() {
 		}
 	}
 	w.checkLadders()
+	for _, resource := range w.resources() {
+		w.checkUsage(resource)
+	}
 	for _, connect := range all[*v1alpha1.SparkConnect](w.objects, connectKind) {
 		w.checkConnectAtRest(connect)
 	}

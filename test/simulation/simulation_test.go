@@ -30,6 +30,7 @@ var (
 
 // mustReach keeps the model honest: a run that never gets to these checks little.
 var mustReach = []string{
+	"usage of bursts false", "usage of bursts true",
 	"state COMPLETED", "state FAILED", "state SUSPENDED", "state RESUMING", "state INVALIDATING",
 	"state PENDING_RERUN", "state SUBMISSION_FAILED",
 	"outcome Preempted", "outcome QuotaRevoked", "outcome DeactivatedByKueue", "outcome Deleted", "outcome InvalidSpec",

@@ -63,6 +63,8 @@ type world struct {
 	executors   int
 	ledgers     map[types.UID]*ledger
 	reached     sets.Set[string]
+	admissions  map[string]*admission
+	view        reconcileView
 }
 
 // violation is a broken promise.
@@ -100,7 +102,7 @@ func newWorld(seed uint64) *world {
 	w := &world{
 		store:  &store{objects: objects{}, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)},
 		random: rand.New(rand.NewPCG(seed, 0)), unreachable: sets.New[types.UID](), ledgers: map[types.UID]*ledger{},
-		reached: sets.New[string](),
+		reached: sets.New[string](), admissions: map[string]*admission{},
 	}
 	w.odds = odds{
 		failure: pick(w, []float64{0, 0.02, 0.1}), crash: pick(w, []float64{0, 0.01, 0.06}), interleave: pick(w, []float64{0, 0.05, 0.25}),

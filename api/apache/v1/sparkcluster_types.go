@@ -30,6 +30,7 @@ const (
 // +kubebuilder:printcolumn:name=Workers,type=integer,JSONPath=`.status.workers.desired`
 // +kubebuilder:printcolumn:name=Ready,type=integer,JSONPath=`.status.workers.ready`
 // +kubebuilder:printcolumn:name=Master,type=string,JSONPath=`.status.masterURL`,priority=1
+// +kubebuilder:printcolumn:name=LocalQueue,type=string,priority=1,JSONPath=`.status.kueue.localQueue`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || size(self.metadata.name) <= 45",optionalOldSelf=true,message="metadata.name must be at most 45 characters, because the StatefulSets are named after it"
 type SparkCluster struct {

@@ -32,7 +32,7 @@ groups:
           description: Raise controller.workers or the CPU of the operator, and check the latency of the API server.
       - alert: StokerQueueMisconfigured
         expr: |
-          sum by (namespace, queue, reason) (stoker_waiting_resources{reason=~"InvalidKueueLabel|KueueIntegrationEnabled|KueueNotInstalled|LocalQueueNotFound|PodsGatedTwice|PriorityClassNotFound|QueueInactive|QueueRequired|RequestNeverFits|WorkloadRefused"}) > 0
+          sum by (namespace, queue, reason) (stoker_waiting_resources{reason=~"InvalidKueueLabel|KueueIntegrationEnabled|KueueNotInstalled|LocalQueueNotFound|PodsGatedTwice|PoliciesUnreadable|PolicyInvalid|PriorityClassNotFound|QueueInactive|QueueRequired|RequestNeverFits|WorkloadRefused"}) > 0
         for: 15m
         labels:
           severity: warning

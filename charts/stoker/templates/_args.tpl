@@ -9,6 +9,9 @@
 - --health-probe-bind-address=:8081
 - --enable-spark-cluster={{ .Values.crds.sparkCluster }}
 - --require-queue={{ $c.requireQueue }}
+{{- if .Values.enforceQuota.enabled }}
+- --exemptions-account={{ .Release.Namespace }}/{{ include "stoker.enforceQuota.name" . }}
+{{- end }}
 - --burst-priority={{ int64 $c.burstPriority }}
 - --max-pending-bursts={{ int64 $c.maxPendingBursts }}
 - --event-refresh-interval={{ $c.eventRefreshInterval }}

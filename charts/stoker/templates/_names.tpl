@@ -28,6 +28,10 @@ app.kubernetes.io/component: controller
 {{ .Values.spark.serviceAccount.name | default (printf "%s-spark" (include "stoker.fullname" .)) }}
 {{- end }}
 
+{{- define "stoker.enforceQuota.name" -}}
+{{ include "stoker.fullname" . }}-enforce-quota
+{{- end }}
+
 {{- define "stoker.image" -}}
 {{- with .Values.image }}
 {{- list .registry .repository | compact | join "/" }}:{{ .tag | default $.Chart.AppVersion }}{{ with .digest }}@{{ . }}{{ end }}

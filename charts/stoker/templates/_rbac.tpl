@@ -42,12 +42,11 @@ subjects:
 
 {{/* The generated rules, as YAML with the keys "namespaced" and "cluster", less the rights that these values leave unused. */}}
 {{- define "stoker.controller.rules" -}}
-{{- $clusterScoped := list "clusterqueues" "customresourcedefinitions" "namespaces" "priorityclasses" "resourceflavors" "workloadpriorityclasses" }}
+{{- $clusterScoped := list "clusterqueues" "customresourcedefinitions" "namespaces" "priorityclasses" "resourceflavors" "sparkpolicies" "sparkpolicies/status" "workloadpriorityclasses" }}
 {{- $unused := list }}
 {{- if not .Values.crds.sparkCluster }}
 {{- $unused = list "horizontalpodautoscalers" "networkpolicies" "sparkclusters" "statefulsets" "configmaps:patch" "poddisruptionbudgets:patch" }}
 {{- end }}
-{{- if eq (include "stoker.namespaceMode" .) "list" }}{{ $unused = append $unused "namespaces" }}{{ end }}
 {{- $rules := dict "namespaced" list "cluster" list }}
 {{- range $rule := (.Files.Get "files/role.yaml" | fromYaml).rules }}
 {{- range $resource := $rule.resources }}
@@ -60,4 +59,11 @@ subjects:
 {{- end }}
 {{- end }}
 {{- toYaml $rules }}
+{{- end }}
+
+{{/* What Spark's driver needs to run its executors. */}}
+{{- define "stoker.driver.rules" -}}
+- apiGroups: [""]
+  resources: [configmaps, persistentvolumeclaims, pods, services]
+  verbs: [create, delete, deletecollection, get, list, patch, update, watch]
 {{- end }}

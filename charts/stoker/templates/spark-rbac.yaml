@@ -1,7 +1,5 @@
 {{- $account := include "stoker.spark.serviceAccount" . }}
-{{- /* What Spark's driver needs to run its executors. */}}
-{{- $rules := list (dict "apiGroups" (list "") "resources" (list "configmaps" "persistentvolumeclaims" "pods" "services")
-  "verbs" (list "create" "delete" "deletecollection" "get" "list" "patch" "update" "watch")) }}
+{{- $rules := include "stoker.driver.rules" . | fromYamlArray }}
 {{- range $namespace := .Values.spark.jobNamespaces | default list | compact }}
 {{- with $.Values.spark.serviceAccount }}
 {{- if .create }}

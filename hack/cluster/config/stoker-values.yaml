@@ -3,3 +3,6 @@ crds:
 spark:
   # Serve every namespace, and put the service account stoker-spark in default.
   jobNamespaces: ["", default]
+# In default, and in the namespaces that charts/stoker-tenants makes.
+enforceQuota:
+  enabled: true

@@ -18,6 +18,7 @@ const (
 	StopLeftovers  Action = "StopLeftovers"  // The same, but leave the pods that are kept for their logs.
 	AwaitPodsGone  Action = "AwaitPodsGone"  // Done once no pod stands in the next attempt's way.
 	AwaitPodName   Action = "AwaitPodName"   // Hold no Workload while a deleted resource's pod has the name.
+	AwaitPolicies  Action = "AwaitPolicies"  // Say what is wrong with the policies, and hold no quota meanwhile.
 
 	// The first three are done only once a live read shows that no pod holds quota.
 	RequeueWorkload Action = "RequeueWorkload" // Give evicted quota back, and keep the place in the queue.

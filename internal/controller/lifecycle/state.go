@@ -53,6 +53,8 @@ const (
 	StrayWorkload Fact = "StrayWorkload" // A Workload was made for an attempt that turns out to run without one.
 	PodsRemain    Fact = "PodsRemain"    // Pods of an earlier attempt still exist.
 	NameTaken     Fact = "NameTaken"     // A pod of a deleted resource has a name that the attempt needs.
+
+	PoliciesUnusable Fact = "PoliciesUnusable" // A SparkPolicy for the namespace is invalid, or the policies cannot be read.
 )
 
 // The facts that Decide derives: the first from the time, and the others from the rule in package suspend.

@@ -63,6 +63,8 @@ var transitions = []Transition{
 	{From: in(Active), When: when(Evicted), Do: do(MarkDriver), To: Interrupted, Then: do(ReportEviction, StopPods)},
 	{From: in(Waiting, Interrupted), When: when(Deactivated), LiveRead: true, To: Ended},
 
+	// Without the policies there is no telling whether the spec is valid.
+	{From: in(Waiting), When: when(PoliciesUnusable), Do: do(StopPods, AwaitPolicies)},
 	{From: in(Waiting, Active), When: when(Invalid), LiveRead: true, To: Finished},
 	{From: in(Active), When: when(NeedsNewPods), Do: do(AcceptEdit), To: Interrupted},
 

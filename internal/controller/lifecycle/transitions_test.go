@@ -56,6 +56,7 @@ var cases = map[string]struct {
 	"an eviction while it waits":    {snapshot(Waiting, Evicted), cached, do(StopPods, EnsureObjects, Admit, Launch), Active},
 	"old pods come before quota":    {snapshot(Waiting, NameTaken, PodsRemain), cached, do(StopPods, AwaitPodsGone), ""},
 	"a taken name":                  {snapshot(Waiting, NameTaken), cached, do(EnsureObjects, AwaitPodName), ""},
+	"an invalid policy":             {snapshot(Waiting, Invalid, PoliciesUnusable), cached, do(StopPods, AwaitPolicies), ""},
 	"an invalid spec":               {snapshot(Waiting, PodsRemain, Invalid), live, nil, Finished},
 	"a refused launch":              {snapshot(Waiting, Refused), live, nil, Ended},
 	"a refusal after a lost launch": {snapshot(Waiting, Refused, DriverFound), cached, nil, Active},

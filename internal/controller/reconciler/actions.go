@@ -3,10 +3,7 @@ package reconciler
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -56,6 +53,8 @@ func (m *machine) apply(ctx context.Context, action lifecycle.Action, cause life
 		m.adapter.ShowQueued()
 		m.Report.NotReady(stoker.ReasonWaitingForOldPods, cause.Message)
 		return false, m.withdraw(ctx)
+	case lifecycle.AwaitPolicies:
+		return false, m.awaitPolicies(ctx, cause)
 
 	case lifecycle.RequeueWorkload:
 		return m.Workloads.Release(ctx, kueue.Requeue, "")
@@ -101,7 +100,7 @@ func (m *machine) apply(ctx context.Context, action lifecycle.Action, cause life
 }
 
 func (m *machine) admit(ctx context.Context) (bool, error) {
-	admitted, err := m.Workloads.Admit(ctx, kueue.Request{Resource: m.Resource, PodSets: m.adapter.PodSets()})
+	admitted, err := m.Workloads.Admit(ctx, kueue.Request{Resource: m.Resource, PodSets: m.adapter.PodSets(), Policies: m.nextPolicies()})
 	m.reportResults()
 	switch _, inDryRun := errors.AsType[*dryrun.Error](err); {
 	case inDryRun:
@@ -168,36 +167,4 @@ func (m *machine) keepHold(ctx context.Context) error {
 		m.DropAdmitted()
 	}
 	return errors.Join(objectErr, err)
-}
-
-// Grant releases a pod set's gated pods against quota, and drains those whose burst quota was taken back or that
-// are beyond maxRunning.
-func (c *Context) Grant(ctx context.Context, set string, maxRunning *int32) error {
-	stop, err := c.Workloads.Grant(ctx, set, maxRunning)
-	for _, reason := range slices.Sorted(maps.Keys(stop)) {
-		if stopErr := c.Pods.Stop(ctx, pods.Drain, reason, stop[reason]...); stopErr != nil {
-			err = errors.Join(err, stopErr)
-			continue
-		}
-		if reason == stoker.EventScaledDown {
-			c.Report.Notify(corev1.EventTypeNormal, reason, fmt.Sprint(*c.Workloads.Run, c.Resource.GetGeneration()),
-				fmt.Sprintf("Stopping the executors beyond maxRunning (%d), starting with pod %s.", *maxRunning, stop[reason][0].Name))
-			continue
-		}
-		c.reportHandBack(reason, stop[reason][0])
-	}
-	return err
-}
-
-// reportHandBack makes one event stand for five minutes of hand-backs with one reason and to one job.
-func (c *Context) reportHandBack(reason string, first *corev1.Pod) {
-	occurrence := fmt.Sprint(reason, *c.Workloads.Run, c.Report.Now.Truncate(5*time.Minute).Unix())
-	message := fmt.Sprintf("Handing burst quota back (%s), starting with pod %s. The rest keeps running.", reason, first.Name)
-	preempted := (&kueue.Revocation{Reason: reason}).Preempted()
-	if tally := c.Report.Kueue.BurstPreemptions; preempted && tally != nil && len(tally.Preemptors) > 0 {
-		latest := tally.Preemptors[0].Description()
-		occurrence += latest
-		message += fmt.Sprintf(" Bursts preempted so far: %d, the latest for %s.", tally.Count, latest)
-	}
-	c.Report.Notify(corev1.EventTypeNormal, stoker.EventBurstLost, occurrence, message)
 }

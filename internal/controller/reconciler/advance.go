@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
 	"github.com/stoker-operator/stoker/internal/events"
@@ -63,6 +64,10 @@ func (m *machine) step(ctx context.Context) (again bool, err error) {
 		return m.found.Fact != "" && !hadFound, err // An action that finds a cause is not done, and the table answers that cause.
 	}
 	if decision.To != "" {
+		// Pin the policies when an attempt begins, or is refused.
+		if decision.To == lifecycle.Active || snapshot.State == lifecycle.Waiting && decision.To != lifecycle.Suspending {
+			m.Report.Policies = slices.Clone(m.nextPolicies())
+		}
 		m.adapter.Enter(decision.To, cause)
 		m.moved = transition{from: snapshot.State, to: m.adapter.State(), reason: reason}
 		suspend.ForgetPause(m.Report) // No row keeps a pause and names a state.
@@ -89,6 +94,12 @@ func (m *machine) observe(ctx context.Context) (lifecycle.Snapshot, error) {
 	}
 	if snapshot.State == lifecycle.Waiting || snapshot.State == lifecycle.Suspended {
 		snapshot.AddIf(len(m.Pods.Remaining()) > 0, lifecycle.PodsRemain)
+	}
+	if snapshot.State == lifecycle.Waiting {
+		m.observePolicies(&snapshot)
+	}
+	if snapshot.State == lifecycle.Active {
+		m.observeExecutors(ctx, &snapshot)
 	}
 	err := m.adapter.Observe(ctx, &snapshot)
 	return snapshot, err

@@ -23,6 +23,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/pods"
+	"github.com/stoker-operator/stoker/internal/policy"
 	"github.com/stoker-operator/stoker/internal/scope"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
@@ -37,6 +38,8 @@ type Env struct {
 	Clock     clock.PassiveClock
 	Scope     scope.Scope
 	Pods      pods.Options
+	// Policies may be nil for a reconciler that no controller drives.
+	Policies Policies
 }
 
 // Kind describes a queued kind to the reconciler.
@@ -109,16 +112,18 @@ type Context struct {
 	// ExecutorDryRun outlasts the reconcile, but not the process.
 	ExecutorDryRun *dryrun.ExecutorTry
 
-	delayEvent string
+	// currentPolicies reads them at most once.
+	currentPolicies func() (policy.Set, *policy.Problem)
+	delayEvent      string
 	// moved is logged once it is saved.
 	moved transition
 }
 
 // Run returns the inputs of a plan that do not come from the spec. They stay fixed while an attempt is active.
 func (c *Context) Run(active bool) spark.Run {
-	run := spark.Run{Number: *c.Workloads.Run, Queued: kueue.QueueName(c.Resource) != ""}
 	if active {
-		run.Queued = c.Workloads.Queued()
+		return spark.Run{Number: *c.Workloads.Run, Queued: c.Workloads.Queued(), Policies: c.Pinned(), Active: true}
 	}
-	return run
+	policies := c.nextPolicies()
+	return spark.Run{Number: *c.Workloads.Run, Queued: kueue.QueueFor(c.Resource, policies) != "", Policies: policies}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/kueue"
 	"github.com/stoker-operator/stoker/internal/pods"
+	"github.com/stoker-operator/stoker/internal/policy"
 )
 
 // A reconcile looks at every pod, and every pod's change triggers one. So a resource with many pods rests between
@@ -130,6 +131,15 @@ func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T
 	if err == nil {
 		c.Resource, c.delayEvent = resource, r.kind.DelayEvent
 		c.LastSave, c.ExecutorDryRun = status.savedAt, &status.executorDryRun
+		c.currentPolicies = sync.OnceValues(func() (policy.Set, *policy.Problem) { return r.env.PoliciesFor(ctx, owner.Namespace) })
+		c.Workloads.SaveUsage = func(ctx context.Context) error {
+			ahead, err := r.saveUsage(ctx, status, saved, report)
+			if err == nil {
+				saved = ahead
+				resource.SetResourceVersion(ahead.GetResourceVersion())
+			}
+			return err
+		}
 		c.reportResults()
 		err = errors.Join(advance(ctx, c, r.kind.Adapt(c, resource)), c.Pods.ShortenGrace(ctx), c.Workloads.DeleteUnused(ctx))
 		err = errors.Join(err, c.Pods.ReportRefusal(err == nil))
@@ -139,6 +149,9 @@ func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T
 		return time.Time{}, err
 	}
 	if !r.kind.SameStatus(saved, resource) {
+		if c != nil {
+			c.Workloads.UpdateUsage()
+		}
 		hadConditions := len(report.Conditions) > 0
 		pruned := func() bool { return hadConditions && len(report.Conditions) == 0 }
 		saveErr := status.Save(ctx, r.env, resource, &report.Timeline, report, pruned)

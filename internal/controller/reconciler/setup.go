@@ -58,7 +58,7 @@ func Setup[T client.Object](ctx context.Context, mgr manager.Manager, env Env, k
 	for _, child := range children.Kinds {
 		b = b.Watches(children.Metadata(child), children.EnqueueOwner(name))
 	}
-	c, err := env.WatchNamespaces(b, kind.NewList).Build(r)
+	c, err := env.WatchNamespaces(env.WatchPolicies(b, kind.NewList), kind.NewList).Build(r)
 	if err != nil {
 		return nil, fmt.Errorf("building the %s controller: %w", name, err)
 	}

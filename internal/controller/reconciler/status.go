@@ -80,6 +80,10 @@ func (s *Status) Save(
 	ctx context.Context, env Env, resource client.Object, timeline *[]stoker.Step, report *events.Report, pruned func() bool,
 ) error {
 	*timeline = s.published.Trim(*timeline)
+	return s.write(ctx, env, resource, report, pruned)
+}
+
+func (s *Status) write(ctx context.Context, env Env, resource client.Object, report *events.Report, pruned func() bool) error {
 	from := resource.GetResourceVersion()
 	s.version = "" // Until the answer is in, it is unknown whether the write happened.
 	err := env.Client.Status().Update(ctx, resource)
@@ -101,4 +105,11 @@ func (s *Status) Save(
 func (s *Status) Publish(ctx context.Context, env Env, saved *stoker.Progress, report *events.Report) (time.Time, error) {
 	refresh, err := env.Events.Publish(ctx, s.owner, saved, &s.published, report.Now)
 	return refresh, errors.Join(err, env.Events.Notify(ctx, s.owner, report.Notices(), &s.published, report.Now))
+}
+
+// saveUsage writes the saved status again with only its usage changed, and returns the result. The rest may not be ready to save.
+func (r *Reconciler[T]) saveUsage(ctx context.Context, status *Status, saved T, report *events.Report) (T, error) {
+	ahead := saved.DeepCopyObject().(T)
+	r.kind.Progress(ahead).Usage = report.Usage.DeepCopy()
+	return ahead, status.write(ctx, r.env, ahead, report, func() bool { return false })
 }

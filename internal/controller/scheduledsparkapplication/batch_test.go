@@ -29,7 +29,7 @@ func TestHistoryIsDeletedInBatches(t *testing.T) {
 func TestReplaceStartsTheRunAfterTheLastBatch(t *testing.T) {
 	w := newWorld(t, nil)
 	pileUp(w, 15)
-	w.edit(policy(v1beta2.ConcurrencyReplace))
+	w.edit(withPolicy(v1beta2.ConcurrencyReplace))
 	w.reconcileAt("16:00")
 	w.Expect(w.existing()).To(And(HaveLen(5), Not(ContainElement("16:00"))))
 	w.reconcileAt("16:00")

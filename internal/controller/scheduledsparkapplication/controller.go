@@ -19,6 +19,8 @@ import (
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
+	"github.com/stoker-operator/stoker/internal/policy"
+	"github.com/stoker-operator/stoker/internal/schedules"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
 
@@ -75,7 +77,11 @@ func (r *scheduleReconciler) look(ctx context.Context, reader client.Reader, key
 	if err != nil {
 		return nil, err
 	}
-	return decide(schedule, runs, r.options, served, r.env.Clock.Now()), nil
+	check := schedules.Check{Options: r.options}
+	var problem *policy.Problem
+	check.Policies, problem = r.env.PoliciesFor(ctx, key.Namespace)
+	check.SkipTemplate = problem != nil // Its runs wait, and say why.
+	return decide(schedule, runs, check, served, r.env.Clock.Now()), nil
 }
 
 func (r *scheduleReconciler) save(ctx context.Context, d *decision, status *reconciler.Status) error {

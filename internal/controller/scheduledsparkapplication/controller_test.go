@@ -47,7 +47,7 @@ func TestRuns(t *testing.T) {
 			w.Expect(w.events(v1beta2.EventTicksMissed)).To(ConsistOf(ContainSubstring("since 2026-06-01T01:00:00Z")))
 		}},
 		"a tick before the operator first saw it": {created: "01:00", play: func(w *world) { w.reconcileAt("01:10") }},
-		"lost status writes": {spec: policy(v1beta2.ConcurrencyReplace), created: "01:00", play: func(w *world) {
+		"lost status writes": {spec: withPolicy(v1beta2.ConcurrencyReplace), created: "01:00", play: func(w *world) {
 			w.reconcileAt("00:30")
 			w.failSave = lostWrite
 			w.reconcileAt("01:00", "01:01")
@@ -80,24 +80,24 @@ func TestRuns(t *testing.T) {
 			w.edit(every("0 * * * *"))
 			w.reconcileAt("00:55", "01:00")
 		}},
-		"Forbid skips a tick for a queued run": {spec: policy(v1beta2.ConcurrencyForbid), created: "01:00 03:00", play: func(w *world) {
+		"Forbid skips a tick for a queued run": {spec: withPolicy(v1beta2.ConcurrencyForbid), created: "01:00 03:00", play: func(w *world) {
 			w.reconcileAt("00:30", "01:00", "02:00")
 			w.end(v1beta2.StateFailed, "01:00")
 			w.reconcileAt("02:10", "03:00")
 			w.Expect(w.events(v1beta2.EventRunSkipped)).To(HaveLen(1))
 		}},
-		"Forbid with a cache that lacks the run": {spec: policy(v1beta2.ConcurrencyForbid), created: "01:00", play: func(w *world) {
+		"Forbid with a cache that lacks the run": {spec: withPolicy(v1beta2.ConcurrencyForbid), created: "01:00", play: func(w *world) {
 			w.reconcileAt("00:30", "01:00")
 			w.stale = fake.NewClientBuilder().WithScheme(w.scheme).WithObjects(w.schedule()).Build()
 			w.reconcileAt("02:00")
 		}},
-		"Replace deletes only unfinished runs": {spec: policy(v1beta2.ConcurrencyReplace), created: "01:00 02:00 03:00",
+		"Replace deletes only unfinished runs": {spec: withPolicy(v1beta2.ConcurrencyReplace), created: "01:00 02:00 03:00",
 			left: "01:00 03:00", play: func(w *world) {
 				w.reconcileAt("00:30", "01:00")
 				w.end(v1beta2.StateCompleted, "01:00")
 				w.reconcileAt("02:00", "03:00")
 			}},
-		"Replace keeps a run whose successor is refused": {spec: policy(v1beta2.ConcurrencyReplace), created: "01:00",
+		"Replace keeps a run whose successor is refused": {spec: withPolicy(v1beta2.ConcurrencyReplace), created: "01:00",
 			play: func(w *world) {
 				w.reconcileAt("00:30", "01:00")
 				w.refuseRun = refusal
@@ -112,7 +112,7 @@ func TestRuns(t *testing.T) {
 			w.reconcileAt("01:06")
 			w.Expect(w.readyReason()).To(Equal(v1beta2.ReasonScheduled))
 		}},
-		"someone else's application is neither counted nor deleted": {spec: policy(v1beta2.ConcurrencyReplace), created: "02:00",
+		"someone else's application is neither counted nor deleted": {spec: withPolicy(v1beta2.ConcurrencyReplace), created: "02:00",
 			left: "01:00 02:00", play: func(w *world) {
 				other := schedules.NewRun(w.schedule(), at("01:00"))
 				other.OwnerReferences = nil
@@ -205,7 +205,7 @@ func TestRuns(t *testing.T) {
 }
 
 func TestAPassWithNothingNewWritesNothing(t *testing.T) {
-	for _, edit := range []func(*spec){nil, suspend(true), every("never"), policy(v1beta2.ConcurrencyForbid)} {
+	for _, edit := range []func(*spec){nil, suspend(true), every("never"), withPolicy(v1beta2.ConcurrencyForbid)} {
 		w := newWorld(t, edit)
 		w.reconcileAt("00:30", "01:00", "02:00")
 		w.writes = 0
@@ -218,7 +218,7 @@ func TestAnInvalidScheduleNamesTheFieldAndRecovers(t *testing.T) {
 	for path, edit := range map[string]func(*spec){
 		"spec.schedule":                  every("invalid-cron"),
 		"spec.timeZone":                  func(s *spec) { s.TimeZone = "Mars/Olympus" },
-		"spec.concurrencyPolicy":         policy("forbid"),
+		"spec.concurrencyPolicy":         withPolicy("forbid"),
 		"spec.failedRunHistoryLimit":     func(s *spec) { s.FailedRunHistoryLimit = new(int32(-1)) },
 		"spec.successfulRunHistoryLimit": func(s *spec) { s.SuccessfulRunHistoryLimit = new(int32(-1)) },
 		"spec.template.driver.memory":    func(s *spec) { s.Template.Driver.Memory = new("lots") },

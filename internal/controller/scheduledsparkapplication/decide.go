@@ -14,7 +14,6 @@ import (
 	"github.com/stoker-operator/stoker/internal/events"
 	"github.com/stoker-operator/stoker/internal/redact"
 	"github.com/stoker-operator/stoker/internal/schedules"
-	"github.com/stoker-operator/stoker/internal/spark"
 	"github.com/stoker-operator/stoker/internal/timetable"
 )
 
@@ -36,7 +35,7 @@ type decision struct {
 // decide is a pure function of a schedule, the applications that carry its name, and the time.
 // It returns nil for a schedule that is to be left alone.
 func decide(
-	schedule *v1beta2.ScheduledSparkApplication, labelled []*v1beta2.SparkApplication, options spark.Options, served bool, now time.Time,
+	schedule *v1beta2.ScheduledSparkApplication, labelled []*v1beta2.SparkApplication, check schedules.Check, served bool, now time.Time,
 ) *decision {
 	d := &decision{saved: schedule, status: schedule.Status.DeepCopy()}
 	d.runs = slices.DeleteFunc(labelled, func(run *v1beta2.SparkApplication) bool { return !schedule.Owns(run) })
@@ -56,7 +55,7 @@ func decide(
 	}
 	suspended := ptr.Deref(schedule.Spec.Suspend, false)
 	d.noteSuspension(suspended)
-	d.validate(options)
+	d.validate(check)
 	switch {
 	case d.table == nil:
 	case suspended:
@@ -81,8 +80,8 @@ func (d *decision) noteSuspension(suspended bool) {
 	}
 }
 
-func (d *decision) validate(options spark.Options) {
-	table, warnings, errs := schedules.Validate(d.saved, options)
+func (d *decision) validate(check schedules.Check) {
+	table, warnings, errs := schedules.Validate(d.saved, check)
 	if len(errs) > 0 {
 		reason := d.out.Clean(errs.ToAggregate().Error())
 		if reason != d.status.Reason {

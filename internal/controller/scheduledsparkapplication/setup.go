@@ -32,8 +32,8 @@ func Setup(mgr manager.Manager, env reconciler.Env, options spark.Options) error
 		Watches(&v1beta2.SparkApplication{}, handler.EnqueueRequestsFromMapFunc(scheduleOf),
 			builder.WithPredicates(
 				predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.Funcs{UpdateFunc: resultChanged})))
-	b = env.WatchNamespaces(b, func() client.ObjectList { return &v1beta2.ScheduledSparkApplicationList{} })
-	if err := b.Complete(r); err != nil {
+	newList := func() client.ObjectList { return &v1beta2.ScheduledSparkApplicationList{} }
+	if err := env.WatchNamespaces(env.WatchPolicies(b, newList), newList).Complete(r); err != nil {
 		return fmt.Errorf("building the ScheduledSparkApplication controller: %w", err)
 	}
 	return nil

@@ -176,6 +176,6 @@ func (w *world) readyReason() string {
 
 func suspend(value bool) func(*spec) { return func(s *spec) { s.Suspend = &value } }
 func every(text string) func(*spec)  { return func(s *spec) { s.Schedule = text } }
-func policy(p v1beta2.ConcurrencyPolicy) func(*spec) {
+func withPolicy(p v1beta2.ConcurrencyPolicy) func(*spec) {
 	return func(s *spec) { s.ConcurrencyPolicy = p }
 }

@@ -76,7 +76,7 @@ func (a *adapter) Observe(ctx context.Context, s *lifecycle.Snapshot) error {
 		}
 	case lifecycle.Active:
 		a.observeDriver(s)
-		s.KeepDriver = a.app.Spec.SuspendPolicy == stoker.SuspendKeepDriver && a.driverRuns()
+		s.KeepDriver = a.Pinned().KeepsDriver(a.app.Spec.SuspendPolicy) && a.driverRuns()
 	case lifecycle.Ended:
 		s.AddIf(!a.runsAgain(), lifecycle.NoRetry)
 		s.RetryAt = a.retryAt()

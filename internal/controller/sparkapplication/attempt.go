@@ -72,7 +72,7 @@ func startingMessage(driver *corev1.Pod) string {
 func (a *adapter) record(end ending) {
 	status := a.status
 	attempt := v1beta2.Attempt{Run: status.Run, EndTime: end.at, Outcome: end.outcome, ExitCode: end.exitCode,
-		Message: a.Report.Clean(end.message)}
+		Message: a.Report.Clean(end.message), Policies: a.Pinned().Names()}
 	if attempt.EndTime.IsZero() {
 		attempt.EndTime = a.Report.Stamp()
 	}

@@ -21,7 +21,7 @@ func (a *adapter) exceededLimit() (outcome v1beta2.Outcome, message string) {
 	passed := func(limit *int64) bool {
 		return limit != nil && a.Report.DueOrRequeue(status.LastSubmissionAttemptTime.Add(seconds(*limit)))
 	}
-	why := a.Report.Condition(stoker.ConditionReady).Message
+	why, longest := a.Report.Condition(stoker.ConditionReady).Message, a.Pinned().MaxActiveDeadlineSeconds()
 	switch timeout, limit := a.options.StuckDriverTimeout, a.executorFailureLimit(); {
 	case a.appState() == v1beta2.StateSubmitted && passed(spec.StartDeadlineSeconds):
 		return v1beta2.OutcomeStartDeadlineExceeded,
@@ -31,6 +31,8 @@ func (a *adapter) exceededLimit() (outcome v1beta2.Outcome, message string) {
 	case passed(spec.ActiveDeadlineSeconds):
 		return v1beta2.OutcomeDeadlineExceeded,
 			fmt.Sprintf("the attempt ran longer than spec.activeDeadlineSeconds (%d)", *spec.ActiveDeadlineSeconds)
+	case longest.From != nil && passed(&longest.Value):
+		return v1beta2.OutcomeDeadlineExceeded, fmt.Sprintf("the attempt ran longer than %s (%d)", longest.From, longest.Value)
 	case limit > 0 && status.ExecutorFailures > limit:
 		return v1beta2.OutcomeExecutorFailures, fmt.Sprintf(
 			"%d executors failed, more than the limit of %d; see their events, or set spark.executor.maxNumFailures",

@@ -1,6 +1,7 @@
 package sparkapplication
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,7 +17,7 @@ import (
 // imposedOutcomes are those that Stoker decides on while the driver is still there, so it has to stop it.
 var imposedOutcomes = []v1beta2.Outcome{
 	v1beta2.OutcomeDriverStuck, v1beta2.OutcomeStartDeadlineExceeded, v1beta2.OutcomeDeadlineExceeded,
-	v1beta2.OutcomeExecutorFailures, v1beta2.OutcomeDeactivated, v1beta2.OutcomeAbandoned,
+	v1beta2.OutcomeExecutorFailures, v1beta2.OutcomeDeactivated, v1beta2.OutcomeAbandoned, v1beta2.OutcomePolicyViolated,
 }
 
 // Keeps leaves the pods that have stopped, and a driver that has ended by itself. Any other would keep the quota.
@@ -28,8 +29,8 @@ func (a *adapter) Keeps(pod *corev1.Pod) bool {
 // expire deletes a finished application when its time to live is over.
 func (a *adapter) expire(ctx context.Context) error {
 	ttl := a.app.Spec.TimeToLiveSeconds
-	if ttl == nil && a.options.DefaultTimeToLiveSeconds > 0 {
-		ttl = &a.options.DefaultTimeToLiveSeconds
+	if fallback := cmp.Or(a.Pinned().TimeToLiveSeconds().Value, a.options.DefaultTimeToLiveSeconds); ttl == nil && fallback > 0 {
+		ttl = &fallback
 	}
 	// An edit that is not accepted yet may be a rerun.
 	if ttl == nil || a.revision() != a.accepted() || !a.Report.DueOrRequeue(a.status.TerminationTime.Add(seconds(*ttl))) {

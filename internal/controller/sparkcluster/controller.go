@@ -98,7 +98,7 @@ type cluster struct {
 
 // Resolve implements serving.Server.
 func (c *cluster) Resolve(run spark.Run) (*serving.Plan, field.ErrorList) {
-	plan, problems := spark.ResolveCluster(c.resource, run.Queued)
+	plan, problems := spark.ResolveCluster(c.resource, run)
 	if len(problems) > 0 {
 		return nil, problems
 	}

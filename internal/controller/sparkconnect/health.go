@@ -21,7 +21,7 @@ import (
 
 // Observe also says whether there is a server to keep in a pause. One that has never listened has no session.
 func (s *server) Observe(ctx context.Context, snapshot *lifecycle.Snapshot) error {
-	if pod := s.pod(); s.Active() && pod != nil && pods.Live(pod) && s.connect.Spec.SuspendPolicy == stoker.SuspendKeepDriver {
+	if pod := s.pod(); s.Active() && pod != nil && pods.Live(pod) && s.Pinned().KeepsDriver(s.connect.Spec.SuspendPolicy) {
 		snapshot.KeepDriver = pods.Ready(pod) || s.Report.Phase != stoker.PhaseStarting
 	}
 	return s.Adapter.Observe(ctx, snapshot)

@@ -11,6 +11,10 @@ spark:
   jobNamespaces: [etl, "123"]
   jobNamespaceSelector: team in (a,b)
   serviceAccount: {name: spark-operator-spark, annotations: {role: reader}}
+enforceQuota:
+  enabled: true
+  namespaceSelector: {matchLabels: {team: "7"}}
+  serviceAccounts: [airflow]
 controller:
   workers: 3
   logLevel: 2
