@@ -105,6 +105,8 @@ const (
 	EventGrantRefused = "GrantRefused"
 	// EventResizeRefused reports that an executor runs without its memoryLimit, because the API server refused to resize it.
 	EventResizeRefused = "ResizeRefused"
+	// EventRouteFailed reports that a Spark Connect server runs without its GRPCRoute.
+	EventRouteFailed = "RouteFailed"
 	// EventPodLost reports that a pod stuck terminating no longer holds quota.
 	EventPodLost = "PodStuckTerminating"
 	// EventStalled repeats the Ready condition of a resource that has made no step for minutes, and does not wait in the queue.

@@ -155,6 +155,10 @@ type ServerStatus struct {
 	PodIP string `json:"podIp,omitempty"`
 	// ServiceName is the Service that clients connect to. It stays through restarts and suspensions.
 	ServiceName string `json:"serviceName,omitempty"`
+	// RouteHost is the host name of the server's GRPCRoute, if it has one.
+	RouteHost string `json:"routeHost,omitempty"`
+	// RouteHash identifies the GRPCRoute that was last written or refused.
+	RouteHash string `json:"routeHash,omitempty"`
 }
 
 // State is the state of a server.

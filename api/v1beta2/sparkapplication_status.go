@@ -47,6 +47,9 @@ type SparkApplicationStatus struct {
 	// ExecutorFailuresSince is when that count began. It starts afresh after spark.executor.failuresValidityInterval.
 	// +optional
 	ExecutorFailuresSince *metav1.Time `json:"executorFailuresSince,omitempty"`
+	// LastExecutorFailure says how the last of them failed.
+	// +optional
+	LastExecutorFailure string `json:"lastExecutorFailure,omitempty"`
 	// CountedExecutors are the IDs of the failed executors whose pods still exist, so that none is counted twice.
 	// +optional
 	// +listType=atomic
@@ -60,12 +63,15 @@ type SparkApplicationStatus struct {
 	// DriverStuckSince is when the kubelet first said that the driver cannot start.
 	// +optional
 	DriverStuckSince *metav1.Time `json:"driverStuckSince,omitempty"`
-	// ExposurePending is true until the UI Service, the Ingresses and the disruption budget have been created.
+	// ExposurePending is true until the UI Service, the Ingresses, the HTTPRoute and the disruption budget have been created.
 	// +optional
 	ExposurePending bool `json:"exposurePending,omitempty"`
 	// PodGroup is the batch scheduler's PodGroup, while there is one.
 	// +optional
 	PodGroup *PodGroupReference `json:"podGroup,omitempty"`
+	// HTTPRoute names the HTTPRoute to delete when the attempt is over.
+	// +optional
+	HTTPRoute string `json:"httpRoute,omitempty"`
 
 	// Run numbers the current attempt from 0, and never goes back. The attempt's IDs and object names derive from it.
 	// +optional
@@ -165,7 +171,10 @@ type DriverInfo struct {
 	// WebUIIngressName is the Ingress in front of the Spark UI.
 	// +optional
 	WebUIIngressName string `json:"webUIIngressName,omitempty"`
-	// WebUIIngressAddress is that Ingress's URL.
+	// WebUIRouteName is the HTTPRoute in front of the Spark UI.
+	// +optional
+	WebUIRouteName string `json:"webUIRouteName,omitempty"`
+	// WebUIIngressAddress is the UI's URL outside the cluster: that of the Ingress, or else that of the HTTPRoute.
 	// +optional
 	WebUIIngressAddress string `json:"webUIIngressAddress,omitempty"`
 }
@@ -185,6 +194,12 @@ type Attempt struct {
 	// SubmissionID is the label on the attempt's pods.
 	// +optional
 	SubmissionID string `json:"submissionID,omitempty"`
+	// SparkApplicationID is Spark's own ID for the attempt, if it had a driver.
+	// +optional
+	SparkApplicationID string `json:"sparkApplicationId,omitempty"`
+	// HistoryURL is the attempt's page on the history server, if the operator has --history-url-format.
+	// +optional
+	HistoryURL string `json:"historyURL,omitempty"`
 	// StartTime is when the attempt began.
 	// +optional
 	StartTime metav1.Time `json:"startTime,omitzero"`
@@ -275,7 +290,7 @@ const (
 	EventExecutorCannotStart = "SparkExecutorCannotStart"
 	// EventLaunchDelayed reports a full ResourceQuota.
 	EventLaunchDelayed = "SparkApplicationLaunchDelayed"
-	// EventExposureFailed reports that the UI Service, an Ingress or the disruption budget was refused.
+	// EventExposureFailed reports that the UI Service, an Ingress, the HTTPRoute or the disruption budget was refused.
 	EventExposureFailed = "SparkDriverExposureFailed"
 	// EventNotRestarted reports that the restart policy is overruled, because retries are left to Airflow.
 	EventNotRestarted = "SparkApplicationNotRestarted"

@@ -77,6 +77,12 @@ controller:
     ingressClassName: ""
     tls: []
     annotations: {}
+  routes:
+    gateway: ""
+    uiURLFormat: ""
+    connectHostFormat: ""
+  historyURLFormat: ""
+  readDriverLogs: true
   driverPodDisruptionBudget:
     enable: false
   batchScheduler:

@@ -80,6 +80,12 @@ rules:
   - apiGroups:
     - ""
     resources:
+    - pods/log
+    verbs:
+    - get
+  - apiGroups:
+    - ""
+    resources:
     - pods/resize
     verbs:
     - patch
@@ -487,6 +493,7 @@ spec:
             - --leader-election-renew-deadline=10s
             - --leader-election-retry-period=2s
             - --leader-election-lock-namespace=$(POD_NAMESPACE)
+            - --read-driver-logs=true
             - --metrics-bind-address=:8080
             - --metrics-secure=true
             - "--metrics-labels=app_type"

@@ -2,11 +2,14 @@ package children
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/stoker-operator/stoker/internal/apierror"
 )
 
 // DeleteOptional deletes a child of a kind whose CRD may be absent. Such a kind is not among Kinds, since it cannot be
@@ -21,4 +24,9 @@ func (s Set) DeleteOptional(ctx context.Context, kind schema.GroupVersionKind, n
 		return fmt.Errorf("removing %s %s: %w", kind.Kind, name, err)
 	}
 	return nil
+}
+
+// Refused reports whether writing a child again would fail again. Its owner may be able to run without it.
+func Refused(err error) bool {
+	return apierror.Permanent(err) || apierror.QuotaFull(err) || apierror.KindGone(err) || errors.Is(err, ErrNameTaken)
 }

@@ -95,6 +95,9 @@ that your operator runs with.`,
 	r.options.BindFlags(&operatorFlags)
 	cmd.Flags().AddGoFlagSet(&operatorFlags)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := r.options.Validate(); err != nil {
+			return err
+		}
 		documents, err := readFiles(cmd, *paths)
 		if err != nil {
 			return err

@@ -49,6 +49,11 @@ func planResource(object client.Object, options spark.Options, policies policy.S
 		plan, errs := spark.ResolveConnect(o, run)
 		if p.errs = errs; len(errs) == 0 {
 			p.objects = append(p.objects, plan.Service)
+			if route, err := plan.Route(o.Name, options); err != nil {
+				return p, err
+			} else if route != nil {
+				p.objects = append(p.objects, route)
+			}
 			return p, p.addDriverAndExecutors(o, v1alpha1.SparkConnectKind, plan.Plan, plan.PodSets())
 		}
 	case *apachev1.SparkCluster:

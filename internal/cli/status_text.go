@@ -55,6 +55,14 @@ func (s *statusReport) write(p *page, now time.Time) {
 	p.section("Attempts", []string{"RUN", "OUTCOME", "TOOK", "ENDED", "MESSAGE"}, rows)
 
 	rows = nil
+	for _, attempt := range s.Attempts {
+		if attempt.HistoryURL != "" {
+			rows = append(rows, []string{strconv.Itoa(int(attempt.Run)), attempt.HistoryURL})
+		}
+	}
+	p.section("History", []string{"RUN", "URL"}, rows)
+
+	rows = nil
 	for _, step := range s.Timeline {
 		mark := ""
 		if step.Type == corev1.EventTypeWarning {

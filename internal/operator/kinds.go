@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
@@ -16,6 +17,7 @@ import (
 	"github.com/stoker-operator/stoker/internal/controller/sparkconnect"
 	"github.com/stoker-operator/stoker/internal/crds"
 	"github.com/stoker-operator/stoker/internal/metrics"
+	"github.com/stoker-operator/stoker/internal/pods"
 )
 
 // addKinds starts each kind's controller once its CRD is installed.
@@ -26,6 +28,13 @@ func addKinds(ctx context.Context, mgr manager.Manager, env reconciler.Env, o Op
 			return err
 		}
 	}
+	if o.ReadDriverLogs {
+		api, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+		if err != nil {
+			return err
+		}
+		o.Applications.ReadLog = pods.NewLogTail(api)
+	}
 	if o.ExemptionsAccount.Name != "" {
 		if err := exemptions.Setup(mgr, o.ExemptionsAccount); err != nil {
 			return err
@@ -33,7 +42,7 @@ func addKinds(ctx context.Context, mgr manager.Manager, env reconciler.Env, o Op
 	}
 	return errors.Join(
 		metrics.TrackUsage(mgr, env.Scope, env.Kueue.WhenCached),
-		sparkconnect.Setup(ctx, mgr, env, servers),
+		sparkconnect.Setup(ctx, mgr, env, servers, o.Applications.Spark),
 		crds.WhenServed(mgr, func() error {
 			_, err := reconciler.Setup(ctx, mgr, env, sparkapplication.Kind(o.Applications))
 			return errors.Join(err, metrics.Setup(mgr, env.Scope, o.Metrics))

@@ -47,6 +47,7 @@ type Options struct {
 	EventRefreshInterval time.Duration
 	Pods                 pods.Options
 	DryRunExecutors      bool
+	ReadDriverLogs       bool
 	RequireQueue         bool
 	ExemptionsAccount    types.NamespacedName
 	EnableSparkCluster   bool
@@ -137,6 +138,8 @@ func (o *Options) bindApplicationFlags(fs *flag.FlagSet) {
 		"Cap on the entries of status.executorState, live executors first.")
 	fs.Int64Var(&app.DefaultTimeToLiveSeconds, "default-time-to-live-seconds", 0,
 		"Time to live of finished applications that set none. 0 keeps them.")
+	fs.BoolVar(&o.ReadDriverLogs, "read-driver-logs", true,
+		"Read the end of a failed driver's log, to put its exception in status and events.")
 
 	app.Spark.BindFlags(fs)
 }
@@ -168,5 +171,5 @@ func (o *Options) Validate() error {
 	require(app.MaxRetryBackoff > 0, "max-retry-backoff", "more than 0")
 	require(app.MaxTrackedExecutors >= 0, "max-tracked-executor-per-app", "0 or more")
 	require(app.DefaultTimeToLiveSeconds >= 0, "default-time-to-live-seconds", "0 or more")
-	return errors.Join(append(errs, o.Metrics.Validate())...)
+	return errors.Join(append(errs, o.Metrics.Validate(), app.Spark.Validate())...)
 }

@@ -52,11 +52,16 @@ func (r *Redactor) Value(key, value string) string {
 	case r.unreadable || looksSecret(key, value):
 		return Placeholder
 	}
+	return r.inObjects().replace(Embedded(value))
+}
+
+// Embedded redacts what shows by its form that it is a secret, such as the password in a URL. It needs no spec.
+func Embedded(value string) string {
 	for _, match := range slices.Backward(embeddedSecret.FindAllStringSubmatchIndex(value, -1)) {
 		start, end := max(match[2], match[4]), max(match[3], match[5])
 		value = value[:start] + Placeholder + value[end:]
 	}
-	return r.inObjects().replace(value)
+	return value
 }
 
 // Object redacts every value of an unstructured object, in place.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -20,8 +19,6 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 )
-
-var urlPlaceholder = regexp.MustCompile(`\{\{\s*\$(appName|appNamespace|appId)\s*\}\}`)
 
 func (r *resolver) resolveExposure(uiPort int32) {
 	r.exposeUI(uiPort)
@@ -56,6 +53,7 @@ func (r *resolver) exposeUI(target int32) {
 	}
 	service := r.addService(path, serviceName(r.meta.Name, "ui-svc"), exposed, target)
 	r.plan.ui = v1beta2.DriverInfo{WebUIServiceName: service.Name, WebUIPort: *exposed.ServicePort}
+	r.routeUI(path, service)
 
 	if r.opts.IngressURLFormat == "" {
 		if len(ui.IngressAnnotations) > 0 {
@@ -66,7 +64,7 @@ func (r *resolver) exposeUI(target int32) {
 		}
 		return
 	}
-	address, err := r.ingressURL(r.opts.IngressURLFormat)
+	address, err := urlFrom(r.opts.IngressURLFormat, r.placeholders())
 	if err != nil {
 		// Only warn: the job can run without its Ingress, and its author cannot fix the operator's flag.
 		r.warn(path, "the UI gets no Ingress, because the operator's --ingress-url-format %v", err)
@@ -101,7 +99,7 @@ func (r *resolver) exposeDriverPorts() {
 			r.warn(path.Child("ingressURLFormat"), "is not set, so the port gets a Service but no Ingress")
 			continue
 		}
-		address, err := r.ingressURL(format)
+		address, err := urlFrom(format, r.placeholders())
 		if err != nil {
 			r.invalid(path.Child("ingressURLFormat"), format, "%v", err)
 			continue
@@ -134,30 +132,6 @@ func (r *resolver) addService(path *field.Path, name string, exposed v1beta2.Dri
 	}
 	r.plan.after = append(r.plan.after, service)
 	return service
-}
-
-func (r *resolver) fillPlaceholders(format string) string {
-	values := map[string]string{"appName": r.meta.Name, "appNamespace": r.meta.Namespace, "appId": r.plan.ApplicationID}
-	return urlPlaceholder.ReplaceAllStringFunc(format, func(placeholder string) string {
-		return values[urlPlaceholder.FindStringSubmatch(placeholder)[1]]
-	})
-}
-
-func (r *resolver) ingressURL(format string) (*url.URL, error) {
-	filled := r.fillPlaceholders(format)
-	if !strings.Contains(filled, "://") {
-		filled = "http://" + filled
-	}
-	address, err := url.Parse(filled)
-	if err != nil || strings.Contains(filled, "{{") {
-		return nil, fmt.Errorf(
-			"must be a URL, in which only {{$appName}}, {{$appNamespace}} and {{$appId}} are replaced, but gives %q", filled)
-	}
-	address.Host = strings.ToLower(address.Host)
-	if host := address.Hostname(); host != "" && len(validation.IsDNS1123Subdomain(strings.TrimPrefix(host, "*."))) > 0 {
-		return nil, fmt.Errorf("must have a DNS name as its host, but gives %q", host)
-	}
-	return address, nil
 }
 
 func (r *resolver) addIngress(
@@ -196,7 +170,7 @@ func (r *resolver) addIngress(
 	for _, certificate := range certificates {
 		filled := networkingv1.IngressTLS{SecretName: certificate.SecretName}
 		for _, host := range certificate.Hosts {
-			filled.Hosts = append(filled.Hosts, r.fillPlaceholders(host))
+			filled.Hosts = append(filled.Hosts, r.placeholders().fill(host))
 		}
 		ingress.Spec.TLS = append(ingress.Spec.TLS, filled)
 	}

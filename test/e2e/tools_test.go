@@ -14,11 +14,14 @@ import (
 
 // runTool runs the pinned kubectl or helm against the cluster, and returns its standard output.
 func runTool(ctx context.Context, name string, args ...string) (string, error) {
+	return outputOf(exec.CommandContext(ctx, toolPath(ctx, name), append([]string{"--kubeconfig", kubeconfig}, args...)...))
+}
+
+func toolPath(ctx context.Context, name string) string {
+	GinkgoHelper()
 	path, err := outputOf(exec.CommandContext(ctx, "../../hack/tool", name))
-	if err != nil {
-		return "", err
-	}
-	return outputOf(exec.CommandContext(ctx, strings.TrimSpace(path), append([]string{"--kubeconfig", kubeconfig}, args...)...))
+	Expect(err).NotTo(HaveOccurred())
+	return strings.TrimSpace(path)
 }
 
 func outputOf(cmd *exec.Cmd) (string, error) {

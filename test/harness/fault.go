@@ -26,7 +26,7 @@ type Fault struct {
 	// The operator's cache is then stale.
 	Freeze bool
 
-	// Status answers with this HTTP status, and Message words the refusal.
+	// Status answers with this HTTP status, and Message words the refusal. With 200, Message is the body, as a kubelet's log is.
 	Status  int
 	Message string
 	// Drop closes the connection without an answer.

@@ -235,6 +235,12 @@ func (p *Proxy) noteDenial(request Request, body []byte) {
 }
 
 func refuse(w http.ResponseWriter, request Request, fault Fault) {
+	if fault.Status == http.StatusOK {
+		if _, err := io.WriteString(w, fault.Message); err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		return
+	}
 	status := apierrors.NewGenericServerResponse(fault.Status, request.Verb,
 		schema.GroupResource{Resource: request.Resource}, request.Name, "", 0, false).Status()
 	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}

@@ -65,7 +65,8 @@ func (w *world) restart() {
 	}
 	servers := serving.Options{MaxRetryBackoff: time.Minute, StuckTimeout: 2 * time.Minute}
 	p.loops = map[string]reconcile.Reconciler{
-		connectKind: reconciler.New(env, sparkconnect.Kind(servers)), clusterKind: reconciler.New(env, sparkcluster.Kind(servers)),
+		connectKind: reconciler.New(env, sparkconnect.Kind(servers, spark.Options{})),
+		clusterKind: reconciler.New(env, sparkcluster.Kind(servers)),
 	}
 	p.loops[appKind] = reconciler.New(env, sparkapplication.Kind(sparkapplication.Options{
 		Spark:              spark.Options{EnableUIService: true},

@@ -48,6 +48,19 @@
 - {{ printf "--ingress-annotations=%s" (toJson .) | quote }}
 {{- end }}
 {{- end }}
+{{- with $c.routes.gateway }}
+- {{ printf "--gateway=%s" . | quote }}
+{{- end }}
+{{- with $c.routes.uiURLFormat }}
+- {{ printf "--ui-route-url-format=%s" . | quote }}
+{{- end }}
+{{- with $c.routes.connectHostFormat }}
+- {{ printf "--connect-route-host-format=%s" . | quote }}
+{{- end }}
+{{- with $c.historyURLFormat }}
+- {{ printf "--history-url-format=%s" . | quote }}
+{{- end }}
+- --read-driver-logs={{ $c.readDriverLogs }}
 {{- if $c.batchScheduler.enable }}
 - --enable-batch-scheduler=true
 {{- with $c.batchScheduler.kubeSchedulerNames }}

@@ -47,10 +47,12 @@ subjects:
 {{- if not .Values.crds.sparkCluster }}
 {{- $unused = list "horizontalpodautoscalers" "networkpolicies" "sparkclusters" "statefulsets" "configmaps:patch" "poddisruptionbudgets:patch" }}
 {{- end }}
+{{- if not .Values.controller.routes.gateway }}{{ $unused = concat $unused (list "grpcroutes" "httproutes") }}{{ end }}
+{{- if not .Values.controller.readDriverLogs }}{{ $unused = append $unused "pods/log" }}{{ end }}
 {{- $rules := dict "namespaced" list "cluster" list }}
 {{- range $rule := (.Files.Get "files/role.yaml" | fromYaml).rules }}
 {{- range $resource := $rule.resources }}
-{{- if not (has (splitList "/" $resource | first) $unused) }}
+{{- if not (or (has $resource $unused) (has (splitList "/" $resource | first) $unused)) }}
 {{- $verbs := list }}
 {{- range $rule.verbs }}{{ if not (has (printf "%s:%s" $resource .) $unused) }}{{ $verbs = append $verbs . }}{{ end }}{{ end }}
 {{- $scope := ternary "cluster" "namespaced" (has $resource $clusterScoped) }}

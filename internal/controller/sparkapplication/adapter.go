@@ -11,6 +11,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/cause"
 	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
 	"github.com/stoker-operator/stoker/internal/spark"
@@ -30,6 +31,8 @@ type adapter struct {
 	saved v1beta2.ApplicationStateType
 	// launched holds the objects of a driver that this reconcile has created.
 	launched *spark.Objects
+	// exception is nil unless this reconcile has tried to read a failed driver's log.
+	exception *cause.Exception
 }
 
 func (a *adapter) Sync(ctx context.Context) (goOn bool, err error) {
@@ -64,6 +67,7 @@ func (a *adapter) Observe(ctx context.Context, s *lifecycle.Snapshot) error {
 	s.Suspend = ptr.Deref(a.app.Spec.Suspend, false)
 	s.AddIf(a.unrecordedDriver() != nil, lifecycle.DriverFound)
 	if end, exited := a.driverExit(); exited {
+		a.readException(ctx, end)
 		s.Add(end.as(lifecycle.DriverExited))
 	}
 	a.observeEdit(s)

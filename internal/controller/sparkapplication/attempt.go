@@ -79,6 +79,8 @@ func (a *adapter) record(end ending) {
 	if a.attemptEnded() || status.DriverInfo.PodName != "" {
 		attempt.SubmissionID, attempt.StartTime = status.SubmissionID, status.LastSubmissionAttemptTime
 	}
+	attempt.SparkApplicationID = status.SparkApplicationID
+	attempt.HistoryURL = a.options.Spark.HistoryURL(a.app.Name, a.app.Namespace, status.SparkApplicationID)
 	if a.attemptEnded() {
 		status.Attempts = status.Attempts[:len(status.Attempts)-1]
 	}
@@ -129,5 +131,5 @@ func (a *adapter) nextRun(state v1beta2.ApplicationStateType) {
 	}
 	status.SparkApplicationID, status.DriverInfo, status.TerminationTime = "", v1beta2.DriverInfo{}, metav1.Time{}
 	status.ExecutorState, status.ExecutorFailures, status.ExecutorFailuresSince, status.LastExecutorID = nil, 0, nil, 0
-	status.CountedExecutors = nil
+	status.CountedExecutors, status.LastExecutorFailure = nil, ""
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
@@ -23,8 +24,8 @@ import (
 
 const podGroupKind = "PodGroup"
 
-// expose creates one batch of the UI Service, the Ingresses and the disruption budget. The job runs without them, so
-// a refusal is only reported.
+// expose creates one batch of the UI Service, the Ingresses, the HTTPRoute and the disruption budget. The job runs
+// without them, so a refusal is only reported.
 func (a *adapter) expose(ctx context.Context, objects *spark.Objects) error {
 	missing, err := a.Children.Missing(ctx, objects.After)
 	if err != nil {
@@ -42,6 +43,10 @@ func (a *adapter) expose(ctx context.Context, objects *spark.Objects) error {
 			if refused[object] && object.Name == info.WebUIIngressName {
 				info.WebUIIngressName, info.WebUIIngressAddress = "", ""
 			}
+		case *gatewayv1.HTTPRoute:
+			if refused[object] {
+				info.WebUIRouteName = ""
+			}
 		case *corev1.Service:
 			if object.Name != info.WebUIServiceName {
 				continue
@@ -52,6 +57,9 @@ func (a *adapter) expose(ctx context.Context, objects *spark.Objects) error {
 				return err
 			}
 		}
+	}
+	if info.WebUIIngressName == "" && info.WebUIRouteName == "" {
+		info.WebUIIngressAddress = ""
 	}
 	a.status.DriverInfo, a.status.ExposurePending = info, more
 	return nil
@@ -75,7 +83,7 @@ func (a *adapter) createBatch(ctx context.Context, missing []client.Object) (ref
 		switch err := a.Children.Create(ctx, object); {
 		case err == nil:
 			created++
-		case apierror.Permanent(err), apierror.QuotaFull(err), errors.Is(err, children.ErrNameTaken):
+		case children.Refused(err):
 			refused[object] = true
 			a.warnOfExposure(object.GetName(), err.Error())
 			if refusals[kind]++; refusals[kind] == children.BatchSize {
@@ -150,17 +158,24 @@ func (a *adapter) sweep(ctx context.Context) error {
 	if a.attemptEnded() {
 		return errors.Join(
 			a.Children.Sweep(ctx, everything, children.Service, children.Ingress, children.DisruptionBudget),
-			a.deletePodGroup(ctx),
+			a.deleteUnwatched(ctx),
 		)
 	}
 	err := a.Children.Sweep(ctx, ofEarlierRun, children.Kinds...)
 	if a.appState() == v1beta2.StateSuspended {
-		err = errors.Join(err, a.deletePodGroup(ctx))
+		err = errors.Join(err, a.deleteUnwatched(ctx))
 	}
 	return err
 }
 
-func (a *adapter) deletePodGroup(ctx context.Context) error {
+// deleteUnwatched deletes the children that only status knows of, since their CRDs may be absent.
+func (a *adapter) deleteUnwatched(ctx context.Context) error {
+	if a.status.HTTPRoute != "" {
+		if err := a.Children.DeleteOptional(ctx, spark.HTTPRouteKind, a.status.HTTPRoute); err != nil {
+			return err
+		}
+		a.status.HTTPRoute = ""
+	}
 	ref := a.status.PodGroup
 	if ref == nil {
 		return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
+	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/redact"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
@@ -17,6 +18,7 @@ import (
 // +kubebuilder:rbac:groups=sparkoperator.k8s.io,resources=sparkapplications,verbs=get;list;watch;delete
 // +kubebuilder:rbac:groups=sparkoperator.k8s.io,resources=sparkapplications/status;sparkapplications/finalizers,verbs=update
 // +kubebuilder:rbac:groups=scheduling.volcano.sh;scheduling.x-k8s.io,resources=podgroups,verbs=get;create;delete
+// +kubebuilder:rbac:groups=gateway.networking.k8s.io,resources=httproutes,verbs=get;create;delete
 
 // Options are the operator's settings for applications.
 type Options struct {
@@ -31,6 +33,8 @@ type Options struct {
 	MaxTrackedExecutors int
 	// DefaultTimeToLiveSeconds applies where the spec sets none. Zero keeps applications.
 	DefaultTimeToLiveSeconds int64
+	// ReadLog is nil if logs are not to be read.
+	ReadLog pods.LogTail
 }
 
 // Kind describes SparkApplication to the reconcile loop.

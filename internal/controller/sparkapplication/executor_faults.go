@@ -47,9 +47,10 @@ func (a *adapter) countExecutorFailure(pod *corev1.Pod) {
 	if since == nil {
 		status.ExecutorFailures, status.ExecutorFailuresSince = 0, new(a.Report.Stamp())
 	}
+	status.LastExecutorFailure = a.Report.Clean(readEnding(stoker.RoleExecutor, pod).message)
 	if status.ExecutorFailures++; status.ExecutorFailures <= maxExecutorEvents {
 		a.Report.Notify(corev1.EventTypeWarning, v1beta2.EventExecutorFailed, status.SubmissionID+pod.Name,
-			fmt.Sprintf("Executor %s failed: %s", pod.Name, readEnding(stoker.RoleExecutor, pod).message))
+			fmt.Sprintf("Executor %s failed: %s", pod.Name, status.LastExecutorFailure))
 	}
 }
 

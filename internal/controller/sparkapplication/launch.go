@@ -1,6 +1,7 @@
 package sparkapplication
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,6 +65,7 @@ func (a *adapter) render(plan *spark.Plan) (*spark.Objects, error) {
 			a.status.PodGroup = &v1beta2.PodGroupReference{APIVersion: kind.GroupVersion().String(), Name: object.GetName()}
 		}
 	}
+	a.status.HTTPRoute = cmp.Or(objects.UI.WebUIRouteName, a.status.HTTPRoute)
 	return objects, nil
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
+	"github.com/stoker-operator/stoker/internal/cause"
 	"github.com/stoker-operator/stoker/internal/pods"
 	"github.com/stoker-operator/stoker/internal/spark"
 )
@@ -29,6 +30,8 @@ func readEnding(role string, pod *corev1.Pod) ending {
 	case exit != nil && exit.Reason == "OOMKilled":
 		end.outcome = v1beta2.OutcomeOutOfMemory
 		end.message = fmt.Sprintf("%s; raise spec.%s.memoryOverhead or spec.%s.memory", exited, role, role)
+	case exit != nil && exit.ExitCode == cause.ExitOutOfHeap && role == stoker.RoleExecutor:
+		end.outcome, end.message = v1beta2.OutcomeOutOfMemory, fmt.Sprintf("%s; %s", exited, cause.ExecutorHeap)
 	case disruption != "":
 		end.outcome = v1beta2.OutcomeNodeEvicted
 		end.message = fmt.Sprintf("%s pod %s was evicted from its node: %s", role, pod.Name, disruption)

@@ -118,7 +118,7 @@ func (a *adapter) enterEnded(cause lifecycle.Cause) {
 	case a.driver() != nil:
 		a.trackExecutors()
 	}
-	end := endingOf(cause)
+	end := a.withCause(endingOf(cause))
 	a.end(end)
 	switch {
 	case cause.Fact == lifecycle.Abandoned:

@@ -29,16 +29,16 @@ import (
 // +kubebuilder:rbac:groups="",resources=services,verbs=patch
 
 // Setup starts the controller once its CRD is installed.
-func Setup(ctx context.Context, mgr manager.Manager, env reconciler.Env, options serving.Options) error {
+func Setup(ctx context.Context, mgr manager.Manager, env reconciler.Env, options serving.Options, routes spark.Options) error {
 	return crds.WhenServed(mgr, func() error {
-		kind := Kind(options)
+		kind := Kind(options, routes)
 		_, err := reconciler.Setup(ctx, mgr, env, kind)
 		return errors.Join(err, metrics.Track(mgr, env.Scope, kind.GVK.Kind, kind.New(), kind.Progress))
 	}, v1alpha1.SparkConnectKind)
 }
 
-// Kind describes SparkConnect to the reconcile loop.
-func Kind(options serving.Options) reconciler.Kind[*v1alpha1.SparkConnect] {
+// Kind describes SparkConnect to the reconcile loop. Of the options in routes, only those of the Gateway count.
+func Kind(options serving.Options, routes spark.Options) reconciler.Kind[*v1alpha1.SparkConnect] {
 	return reconciler.Kind[*v1alpha1.SparkConnect]{
 		GVK:      v1alpha1.SparkConnectKind,
 		New:      func() *v1alpha1.SparkConnect { return &v1alpha1.SparkConnect{} },
@@ -54,7 +54,7 @@ func Kind(options serving.Options) reconciler.Kind[*v1alpha1.SparkConnect] {
 		LacksExecutors: lacksExecutors,
 		Redact:         func(connect *v1alpha1.SparkConnect) func(string) string { return redact.New(&connect.Spec).Text },
 		Adapt: func(c *reconciler.Context, connect *v1alpha1.SparkConnect) reconciler.Adapter {
-			s := &server{connect: connect}
+			s := &server{connect: connect, routes: routes}
 			s.Adapter = &serving.Adapter{
 				Context: c, Runs: &connect.Status.Runs, Suspend: ptr.Deref(connect.Spec.Suspend, false), Options: options, Server: s,
 			}
@@ -67,6 +67,7 @@ func Kind(options serving.Options) reconciler.Kind[*v1alpha1.SparkConnect] {
 type server struct {
 	*serving.Adapter
 	connect *v1alpha1.SparkConnect
+	routes  spark.Options
 	// plan is nil for an invalid spec.
 	plan *spark.ConnectPlan
 }

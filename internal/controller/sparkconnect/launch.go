@@ -21,7 +21,7 @@ func (s *server) ApplyPersistent(ctx context.Context) error {
 	}
 	s.connect.Status.Server.ServiceName = service.Name
 	renamed := func(child metav1.Object) bool { return !madeForRun(child) && child.GetName() != service.Name }
-	return s.Children.Sweep(ctx, renamed, children.Service)
+	return errors.Join(s.Children.Sweep(ctx, renamed, children.Service), s.applyRoute(ctx))
 }
 
 func madeForRun(child metav1.Object) bool { return child.GetLabels()[stoker.SubmissionIDLabel] != "" }

@@ -28,6 +28,11 @@ controller:
     ingressClassName: nginx
     tls: [{hosts: ["*.example.com"], secretName: wildcard}]
     annotations: {a: "b: c"}
+  routes:
+    gateway: gateways/public/https
+    uiURLFormat: "https://spark.example.com/{{$appNamespace}}/{{$appName}}"
+    connectHostFormat: "{{$appName}}.{{$appNamespace}}.example.com"
+  historyURLFormat: "https://history.example.com/history/{{$appId}}"
   batchScheduler: {enable: true, kubeSchedulerNames: [one, two], default: volcano}
   pprof: {enable: true}
   extraArgs: [--cache-sync-timeout=5m]

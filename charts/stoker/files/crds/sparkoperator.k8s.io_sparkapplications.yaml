@@ -6659,6 +6659,10 @@ spec:
                         if it exited.
                       format: int32
                       type: integer
+                    historyURL:
+                      description: HistoryURL is the attempt's page on the history
+                        server, if the operator has --history-url-format.
+                      type: string
                     message:
                       description: Message says how the attempt ended.
                       type: string
@@ -6676,6 +6680,10 @@ spec:
                       description: Run is the attempt's number.
                       format: int32
                       type: integer
+                    sparkApplicationId:
+                      description: SparkApplicationID is Spark's own ID for the attempt,
+                        if it had a driver.
+                      type: string
                     startTime:
                       description: StartTime is when the attempt began.
                       format: date-time
@@ -6755,7 +6763,8 @@ spec:
                     description: WebUIAddress is that Service's cluster IP and port.
                     type: string
                   webUIIngressAddress:
-                    description: WebUIIngressAddress is that Ingress's URL.
+                    description: 'WebUIIngressAddress is the UI''s URL outside the
+                      cluster: that of the Ingress, or else that of the HTTPRoute.'
                     type: string
                   webUIIngressName:
                     description: WebUIIngressName is the Ingress in front of the Spark
@@ -6765,6 +6774,10 @@ spec:
                     description: WebUIPort is that Service's port.
                     format: int32
                     type: integer
+                  webUIRouteName:
+                    description: WebUIRouteName is the HTTPRoute in front of the Spark
+                      UI.
+                    type: string
                   webUIServiceName:
                     description: WebUIServiceName is the Service in front of the Spark
                       UI.
@@ -6803,9 +6816,13 @@ spec:
                   the application is RUNNING.
                 type: object
               exposurePending:
-                description: ExposurePending is true until the UI Service, the Ingresses
-                  and the disruption budget have been created.
+                description: ExposurePending is true until the UI Service, the Ingresses,
+                  the HTTPRoute and the disruption budget have been created.
                 type: boolean
+              httpRoute:
+                description: HTTPRoute names the HTTPRoute to delete when the attempt
+                  is over.
+                type: string
               kueue:
                 description: Kueue describes the latest request for quota. It is absent
                   if the resource was never queued.
@@ -7011,6 +7028,9 @@ spec:
                       of the same name.
                     type: string
                 type: object
+              lastExecutorFailure:
+                description: LastExecutorFailure says how the last of them failed.
+                type: string
               lastExecutorID:
                 description: LastExecutorID is the highest executor ID seen in this
                   attempt.

@@ -714,6 +714,14 @@ spec:
                     description: PodName is the name of the server pod, while there
                       is one.
                     type: string
+                  routeHash:
+                    description: RouteHash identifies the GRPCRoute that was last
+                      written or refused.
+                    type: string
+                  routeHost:
+                    description: RouteHost is the host name of the server's GRPCRoute,
+                      if it has one.
+                    type: string
                   serviceName:
                     description: ServiceName is the Service that clients connect to.
                       It stays through restarts and suspensions.
