@@ -71,7 +71,7 @@ func usageOf(resources []resource, by string, now time.Time) *usageReport {
 			key.Queue = r.Kueue.LocalQueue
 		}
 		if by == byJob {
-			key.Job = r.target.String()
+			key.Job = r.String()
 		}
 		if rows[key] == nil {
 			rows[key] = &usageRow{usageKey: key}

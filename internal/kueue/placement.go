@@ -33,7 +33,13 @@ type placement struct {
 	topology *kueueapi.TopologyAssignment
 }
 
-func boundTo(pod *corev1.Pod) string { return pod.Annotations[stoker.WorkloadAnnotation] }
+// boundTo returns the Workload that a pod was released on, or "". A gated pod has none, whatever its creator wrote.
+func boundTo(pod *corev1.Pod) string {
+	if pods.HasGate(&pod.Spec, stoker.QuotaGate) {
+		return ""
+	}
+	return pod.Annotations[stoker.WorkloadAnnotation]
+}
 
 func assignment(workload *kueueapi.Workload, set string) *kueueapi.PodSetAssignment {
 	all := ptr.Deref(workload.Status.Admission, kueueapi.Admission{}).PodSetAssignments
@@ -52,6 +58,8 @@ func (w *Workloads) placement(ctx context.Context, workload *kueueapi.Workload, 
 		Labels:      map[string]string{stoker.GrantLabel: workload.Labels[stoker.GrantLabel], constants.PodSetLabel: set},
 		Annotations: map[string]string{stoker.WorkloadAnnotation: workload.Name, kueueapi.WorkloadAnnotation: workload.Name},
 	}
+	// The pod's creator chose its labels. With another UID, it would leave the job once it had dropped its owner reference.
+	binding.Labels[stoker.OwnerUIDLabel] = string(w.Owner.UID)
 	for label, queue := range map[string]string{
 		constants.LocalQueueLabel:   string(workload.Spec.QueueName),
 		constants.ClusterQueueLabel: string(workload.Status.Admission.ClusterQueue),

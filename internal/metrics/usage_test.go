@@ -35,8 +35,8 @@ func TestUsageCountersFollowWorkloads(t *testing.T) {
 			}}},
 		},
 	}
-	after := func(seconds time.Duration) (held, preempted float64) {
-		now = now.Add(seconds * time.Second)
+	after := func(seconds int) (held, preempted float64) {
+		now = now.Add(time.Duration(seconds) * time.Second)
 		counters.Collect(make(chan prometheus.Metric, 2))
 		value := func(counter *prometheus.CounterVec) float64 {
 			var sample dto.Metric

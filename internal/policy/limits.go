@@ -37,7 +37,7 @@ func (s Set) MaxActiveDeadlineSeconds() Setting[int64] {
 	return lowestLimit(s, "maxActiveDeadlineSeconds", func(l stoker.PolicyLimits) int64 { return l.MaxActiveDeadlineSeconds })
 }
 
-// Subject is the part of a pod that passes a limit.
+// Subject is the part of a pod that exceeds a limit.
 type Subject int
 
 // The subjects.

@@ -56,6 +56,7 @@ func (r *resolver) resolveAllocation() {
 	r.conf.dropDefaultIf(fixed, dynamicPrefix+"enabled")
 	dynamic, _ := parseBool(r.conf.get(dynamicPrefix + "enabled"))
 	r.conf.dropDefaultIf(dynamic && r.conf.setByUser(dynamicPrefix+"enabled"), instancesKey)
+	r.dropConflictingBounds()
 	r.capDynamicAllocation()
 
 	allocation := r.conf.allocation(r.spec.DefaultInstances)

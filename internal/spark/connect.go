@@ -142,6 +142,9 @@ func (r *resolver) resolveServer() {
 
 	server := &r.plan.Driver.Spec.Containers[0]
 	r.fitServerMemory(&server.Resources, asked)
+	if len(r.errs) == 0 {
+		r.checkPodLimits(r.driver, &r.plan.Driver.Spec) // It has only now got its template's memory.
+	}
 	port := r.conf.port(connectPortKey, defaultConnectPort)
 	if port == 0 {
 		r.invalid(r.conf.origin(connectPortKey), "0", "clients need a fixed port")

@@ -1,6 +1,7 @@
 package spark
 
 import (
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -62,5 +63,18 @@ func (c *conf) setByUser(key string) bool {
 func (c *conf) dropDefaultIf(chosen bool, key string) {
 	if chosen && c.isDefault(key) {
 		c.remove(key)
+	}
+}
+
+// dropConflictingBounds removes a policy's default for dynamic allocation that would make the user's own numbers invalid.
+func (r *resolver) dropConflictingBounds() {
+	const most = dynamicPrefix + "maxExecutors"
+	for _, key := range []string{dynamicPrefix + "minExecutors", dynamicPrefix + "initialExecutors", instancesKey} {
+		count, countErr := strconv.Atoi(r.conf.get(key))
+		limit, limitErr := strconv.Atoi(r.conf.get(most))
+		if countErr == nil && limitErr == nil && count > limit {
+			r.conf.dropDefaultIf(r.conf.setByUser(most), key)
+			r.conf.dropDefaultIf(r.conf.setByUser(key), most)
+		}
 	}
 }

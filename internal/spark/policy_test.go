@@ -7,8 +7,10 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/yaml"
 
 	policyv1alpha1 "github.com/stoker-operator/stoker/api/policy/v1alpha1"
+	"github.com/stoker-operator/stoker/api/v1alpha1"
 	"github.com/stoker-operator/stoker/internal/policy"
 )
 
@@ -207,4 +209,22 @@ func TestTheStrictExampleForbidsWhatKubeflowDenies(t *testing.T) {
 		_, errs := Resolve(application(t, "image: null, sparkConf: {"+key+": x}"), Options{}, run)
 		g.Expect(errs).To(ContainElement(HaveField("Detail", ContainSubstring("forbiddenConf"))), key)
 	}
+}
+
+func TestADefaultBoundGivesWayToTheUsersNumbers(t *testing.T) {
+	g := NewWithT(t)
+	run := under(t, `defaults: {sparkConf: {spark.dynamicAllocation.minExecutors: "2", spark.dynamicAllocation.maxExecutors: "20"}}`)
+	for spec, floor := range map[string]int32{"minExecutors: 30": 30, "maxExecutors: 1": 1, "maxExecutors: 5": 2} {
+		app := application(t, `executor: {instances: null}, dynamicAllocation: {enabled: true, `+spec+`}`)
+		g.Expect(launchOf(t, app, Options{}, run).Floor).To(Equal(floor), spec)
+	}
+}
+
+func TestAServersTemplateIsHeldToTheLimit(t *testing.T) {
+	connect := &v1alpha1.SparkConnect{}
+	g := NewWithT(t)
+	g.Expect(yaml.UnmarshalStrict([]byte(`{metadata: {name: sql, namespace: jobs}, spec: {image: spark, server: {template: {spec: {
+		containers: [{name: server, resources: {requests: {memory: 500Gi}}}]}}}}}`), connect)).To(Succeed())
+	_, problems := ResolveConnect(connect, under(t, `limits: {maxPodResources: {memory: 64Gi}}`))
+	g.Expect(problems.ToAggregate()).To(MatchError(ContainSubstring("maxPodResources")))
 }

@@ -95,6 +95,9 @@ func expectQuotaEnforced(ctx context.Context, c *cluster) {
 	}
 	Expect(try(asDriver, pod("unlabelled", nil, false))()).To(saying("another account than the driver's"))
 	Expect(try(asDriver, pod("misnamed", stokers, true))()).To(saying("is no executor of a job that Stoker runs"))
+	claimsQuota := pod("job-exec-1", stokers, true)
+	claimsQuota.Annotations = map[string]string{stoker.WorkloadAnnotation: "forged"}
+	Expect(try(asDriver, claimsQuota)()).To(saying("is no executor of a job that Stoker runs"))
 	elsewhere := pod("driver", labels.Set{stoker.RoleLabel: stoker.RoleDriver}, false)
 	elsewhere.Namespace, elsewhere.Spec.ServiceAccountName = "etl", ""
 	Expect(try(c, elsewhere)()).To(Succeed())

@@ -134,7 +134,7 @@ var _ = Describe("A SparkPolicy", Ordered, ContinueOnFailure, func() {
 		Expect(env.Proxy.Requests(statusWrites.Containing(`"policies"`))).To(HaveLen(1), "the launch's own write names them")
 	})
 
-	It("refuses what passes a limit, also in an executor that code has made, and applies its deadline and time to live", func() {
+	It("refuses what exceeds a limit, also in an executor that code has made, and applies its deadline and time to live", func() {
 		env := cluster.Start()
 		env.Kubelet.AutoFinish()
 		policy := addPolicy(env, teamDefaults+`, limits: {maxExecutors: 2, maxPodResources: {cpu: "2"}}`)

@@ -1,7 +1,7 @@
 {{- if .Values.enforceQuota.enabled }}
 {{- $name := include "stoker.enforceQuota.name" . }}
 {{- $operator := printf "system:serviceaccount:%s:%s" .Release.Namespace (include "stoker.controller.serviceAccount" .) }}
-{{- $accounts := prepend .Values.enforceQuota.serviceAccounts (include "stoker.spark.serviceAccount" .) }}
+{{- $accounts := concat (list (include "stoker.spark.serviceAccount" .) "stoker-spark") .Values.enforceQuota.serviceAccounts | uniq }}
 # It has no rights. The operator lists the drivers that run without a queue in its annotations.
 apiVersion: v1
 kind: ServiceAccount
@@ -69,7 +69,8 @@ spec:
         variables.labels[?'sparkoperator.k8s.io/launched-by-spark-operator'].orValue('') == 'true' &&
         ['owner-kind', 'owner-name', 'owner-uid'].all(key, 'stoker-operator.github.io/' + key in variables.labels) &&
         object.metadata.name.endsWith('-exec-' + variables.labels[?'spark-exec-id'].orValue('')) &&
-        !('stoker-operator.github.io/pod-name' in variables.annotations) && !('statefulset.kubernetes.io/pod-name' in variables.labels)
+        ['pod-name', 'workload'].all(key, !('stoker-operator.github.io/' + key in variables.annotations)) &&
+        !('statefulset.kubernetes.io/pod-name' in variables.labels)
     - name: changesStokersPod
       expression: request.operation == 'UPDATE' && 'stoker-operator.github.io/owner-uid' in variables.oldLabels
     - name: fixedLabels

@@ -89,7 +89,7 @@ func (m *machine) observeExecutors(ctx context.Context, snapshot *lifecycle.Snap
 			if violation.Subject != policy.PriorityClass || !m.isDefaultClass(ctx, violation.Name) {
 				snapshot.Add(lifecycle.Cause{
 					Fact: lifecycle.Failed, Reason: stoker.ReasonPolicyViolated,
-					Message: fmt.Sprintf("executor %s passes a limit: %s", pod.Name, violation.Message),
+					Message: fmt.Sprintf("executor %s exceeds a limit: %s", pod.Name, violation.Message),
 				})
 				return
 			}

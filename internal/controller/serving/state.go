@@ -64,6 +64,9 @@ func (a *Adapter) Enter(to lifecycle.State, cause lifecycle.Cause) {
 	case to == lifecycle.Ended:
 		a.backOff(cause)
 	case to == lifecycle.Active:
+		if len(a.Pinned()) > 0 {
+			report.WarnOfIgnoredFields(a.plan.Warnings) // A policy may have come, or changed, since the spec was accepted.
+		}
 		report.Phase, runs.RunStartTime, runs.SpecHash = stoker.PhaseStarting, new(report.Stamp()), a.plan.Hash.Latest()
 		report.NotReady(stoker.ReasonStarting, "Creating the pods.")
 	case to == lifecycle.Suspending:
