@@ -36,7 +36,7 @@ type Exception struct {
 // Find reads the last Python traceback, or the last exception of the JVM's main thread. Secrets are hidden
 // before a line is cut, since half a secret would not be recognized.
 func Find(log string, hideSecrets func(string) string) Exception {
-	lines := lastTrace(strings.Split(strings.ReplaceAll(log, "\r\n", "\n"), "\n"))
+	lines, ofWorker := lastTrace(strings.Split(strings.ReplaceAll(log, "\r\n", "\n"), "\n"))
 	if len(lines) == 0 {
 		return Exception{}
 	}
@@ -47,7 +47,7 @@ func Find(log string, hideSecrets func(string) string) Exception {
 	if message, wrapped := strings.CutSuffix(strings.TrimSpace(outer), ":"); wrapped && len(lines) > 1 {
 		outer = message + ": " + strings.TrimSpace(lines[1]) // The message begins on a line of its own.
 	}
-	found := Exception{InTask: abortedJob.MatchString(outer) || strings.Contains(log, "An exception was thrown from the Python worker")}
+	found := Exception{InTask: ofWorker || slices.ContainsFunc(lines, abortedJob.MatchString)}
 	outer = abortedJob.ReplaceAllString(outer, "")
 	for i, line := range lines {
 		switch text, isCause := strings.CutPrefix(line, "Caused by: "); {
@@ -57,7 +57,7 @@ func Find(log string, hideSecrets func(string) string) Exception {
 				root = inner[0]
 			}
 		case isCause:
-			root = text
+			root = abortedJob.ReplaceAllString(text, "")
 		}
 	}
 	if strings.HasSuffix(outer, pythonStart) && root != "" {
@@ -72,16 +72,18 @@ func Find(log string, hideSecrets func(string) string) Exception {
 }
 
 // lastTrace returns the lines of the last exception, from the one that names it and without the JVM's stack frames.
-func lastTrace(lines []string) []string {
+// It also reports whether PySpark introduced that as a worker's.
+func lastTrace(lines []string) (trace []string, ofWorker bool) {
 	for i, line := range slices.Backward(lines) {
 		if text, isJVM := strings.CutPrefix(line, jvmStart); isJVM {
-			return untilNextRecord(append([]string{text}, lines[i+1:]...))
+			return untilNextRecord(append([]string{text}, lines[i+1:]...)), false
 		}
 		if line == pythonStart {
-			return untilNextRecord(fromException(lines[i+1:]))
+			introduction := strings.Join(lines[max(0, i-3):i], "")
+			return untilNextRecord(fromException(lines[i+1:])), strings.Contains(introduction, "was thrown from the Python worker")
 		}
 	}
-	return nil
+	return nil, false
 }
 
 // fromException skips the frames of a Python traceback.

@@ -38,6 +38,18 @@ func TestFind(t *testing.T) {
 			log:  "Exception in thread \"main\" java.lang.OutOfMemoryError: Java heap space\n",
 			want: Exception{Text: "java.lang.OutOfMemoryError: Java heap space", Shortage: DriverHeap},
 		},
+		"an executor's heap, wrapped by the program": {
+			log: jvmStart + "java.lang.RuntimeException: step failed\nCaused by: org.apache.spark.SparkException: Job aborted due to " +
+				"stage failure: Task 0 in stage 1.0 failed 4 times, most recent failure: Lost task 0.3 in stage 1.0 (TID 3) " +
+				"(10.0.0.5 executor 2): java.lang.OutOfMemoryError: Java heap space\n",
+			want: Exception{InTask: true, Shortage: ExecutorHeap,
+				Text: "java.lang.RuntimeException: step failed; caused by java.lang.OutOfMemoryError: Java heap space"},
+		},
+		"a worker's MemoryError in a UDF": {
+			log: "pyspark.errors.exceptions.captured.PythonException: \n  An exception was thrown from the Python worker. Please see " +
+				"the stack trace below.\n" + pythonStart + "\n  File \"a.py\", line 9, in f\nMemoryError\n",
+			want: Exception{Text: "MemoryError", InTask: true, Shortage: PythonWorker},
+		},
 		"a MemoryError in the driver, which no worker's limit explains": {
 			log: "Traceback (most recent call last):\nMemoryError\n", want: Exception{Text: "MemoryError"},
 		},

@@ -12,8 +12,8 @@ type Shortage string
 const (
 	DriverHeap        Shortage = "the driver's heap ran out: raise spec.driver.memory"
 	ExecutorHeap      Shortage = "an executor's heap ran out: raise spec.executor.memory"
-	ExecutorContainer Shortage = "an executor passed its container's memory limit: raise spec.executor.memoryOverhead"
-	PythonWorker      Shortage = "a Python worker passed its memory limit: raise spark.executor.pyspark.memory in spec.sparkConf"
+	ExecutorContainer Shortage = "an executor exceeded its container's memory limit: raise spec.executor.memoryOverhead"
+	PythonWorker      Shortage = "a Python worker exceeded its memory limit: raise spark.executor.pyspark.memory in spec.sparkConf"
 	// PythonWorkerKilled is a guess, because the kernel kills a worker without a word.
 	PythonWorkerKilled Shortage = "a Python worker died, most often for lack of memory: raise spec.executor.memoryOverhead"
 )

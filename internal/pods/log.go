@@ -26,11 +26,17 @@ func NewLogTail(api corev1client.PodsGetter) LogTail {
 	return func(ctx context.Context, pod *corev1.Pod, container string) (string, error) {
 		ctx, cancel := context.WithTimeout(ctx, tailTimeout)
 		defer cancel()
-		options := &corev1.PodLogOptions{Container: container, TailLines: new(int64(tailLines)), LimitBytes: new(int64(tailBytes))}
-		tail, err := api.Pods(pod.Namespace).GetLogs(pod.Name, options).MaxRetries(0).DoRaw(ctx)
-		if err != nil {
-			return "", fmt.Errorf("reading the log of pod %s: %w", pod.Name, err)
+		// The limit on bytes cuts off the end, which is the part that counts. So long lines are read again, fewer of them.
+		for lines := int64(tailLines); lines > 0; lines /= 10 {
+			options := &corev1.PodLogOptions{Container: container, TailLines: &lines, LimitBytes: new(int64(tailBytes))}
+			tail, err := api.Pods(pod.Namespace).GetLogs(pod.Name, options).MaxRetries(0).DoRaw(ctx)
+			if err != nil {
+				return "", fmt.Errorf("reading the log of pod %s: %w", pod.Name, err)
+			}
+			if len(tail) < tailBytes {
+				return string(tail), nil
+			}
 		}
-		return string(tail), nil
+		return "", nil
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -14,8 +15,8 @@ import (
 
 // The kinds of the Gateway API that Stoker creates. Their CRDs may be absent.
 var (
-	HTTPRouteKind = gatewayv1.SchemeGroupVersion.WithKind("HTTPRoute")
-	GRPCRouteKind = gatewayv1.SchemeGroupVersion.WithKind("GRPCRoute")
+	HTTPRouteKind = schema.GroupVersion(gatewayv1.GroupVersion).WithKind("HTTPRoute")
+	GRPCRouteKind = schema.GroupVersion(gatewayv1.GroupVersion).WithKind("GRPCRoute")
 )
 
 func (o Options) routeSpec() gatewayv1.CommonRouteSpec {

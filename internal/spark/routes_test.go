@@ -44,6 +44,7 @@ func TestAFormatThatCannotWorkNamesItsFlag(t *testing.T) {
 		"--connect-route-host-format=a/{{$appName}}/{{$appNamespace}}": "--connect-route-host-format must give each resource",
 		"--history-url-format=example.com/{{$id}}":                     "--history-url-format must be a URL",
 	} {
-		NewWithT(t).Expect(optionsFrom(argument)).Error().To(MatchError(ContainSubstring(want)), argument)
+		_, err := optionsFrom(argument)
+		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(want)), argument)
 	}
 }

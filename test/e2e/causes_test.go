@@ -38,12 +38,12 @@ var _ = DescribeTable("A failed job says why", Label("causes"), slow,
 		worker, jvm := failingApp(*image, "worker"), failingApp(*image, "jvm")
 		worker.Spec.SparkConf["spark.executor.pyspark.memory"] = "700m"
 		// One of Spark's own main classes, which throws if it has no argument.
-		jvm.Spec.Type, jvm.Spec.MainClass = v1beta2.SparkApplicationTypeJava, new("org.apache.spark.launcher.Main")
+		jvm.Spec.Type, jvm.Spec.MainClass = v1beta2.SparkApplicationTypeJava, new("org.apache.spark.deploy.PythonRunner")
 		jvm.Spec.MainApplicationFile, jvm.Spec.Arguments = new("spark-internal"), nil
 		t.create(ctx, python, jvm, task, heap, worker)
 
 		t.expectCause(ctx, python, "ValueError: cannot read jdbc:postgresql://etl:[redacted]@db/sales")
-		t.expectCause(ctx, jvm, "java.lang.IllegalArgumentException: Not enough arguments")
+		t.expectCause(ctx, jvm, "java.lang.ArrayIndexOutOfBoundsException: Index 0 out of bounds")
 		t.expectCause(ctx, task, "ZeroDivisionError: division by zero")
 		t.expectCause(ctx, heap, "raise spec.executor.memory")
 		t.expectCause(ctx, worker, "raise spark.executor.pyspark.memory")

@@ -38,7 +38,7 @@ var _ = Describe("The Spark UI", Label("ui", "chart"), slow, func() {
 		mustRunTool(ctx, "kubectl", "apply", "--server-side", "--filename", toolPath(ctx, "gateway-crds"))
 		t.apply(ctx, "testdata/gateway.yaml",
 			"NAMESPACE", t.namespace, "IMAGE", spark41, "TRAEFIK", toolPath(ctx, "traefik"), "EVENTS", events)
-		t.apply(ctx, "../../examples/history-server.yaml", "spark:4.1.2", spark41)
+		t.apply(ctx, "../../examples/history/server.yaml", "spark:4.1.2", spark41)
 		t.kubectl(ctx, "label", "namespace", t.namespace, "spark-history=enabled")
 
 		gateway := "http://gateway." + t.namespace + ".svc:8000"

@@ -73,7 +73,7 @@ var _ = Describe("A failed attempt", func() {
 		app.Run(0)
 		first := app.Status().SparkApplicationID
 		app.Exit(1)
-		want := `driver container failed with ExitCode: 1, Reason: Error; KeyError: [redacted] or token=[redacted] \x1b[2J`
+		want := `driver container failed with ExitCode: 1, Reason: Error; KeyError: [redacted] or token=[redacted] \u001b[2J`
 		Expect(app.WaitEvent(v1beta2.EventDriverFailed).Message).To(Equal(want))
 		Eventually(app.Drivers).Should(HaveLen(2))
 		Expect(app.Status().Attempts).To(ConsistOf(And(HaveField("Message", want), HaveField("SparkApplicationID", first),
