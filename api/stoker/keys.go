@@ -66,4 +66,6 @@ const (
 	RemoveWithJobAnnotation = Prefix + "remove-with-job"
 	// OutcomeFinalizer keeps a driver pod until its outcome is saved in status, and a server pod until status names it.
 	OutcomeFinalizer = Prefix + "outcome"
+	// QuotaFinalizer keeps a Workload that MultiKueue made until its pods have stopped. MultiKueue itself does not wait for them.
+	QuotaFinalizer = Prefix + "quota"
 )

@@ -96,6 +96,9 @@ type KueueStatus struct {
 	// ClusterQueue is the queue that admitted the Workload.
 	// +optional
 	ClusterQueue string `json:"clusterQueue,omitempty"`
+	// Cluster is the worker that MultiKueue gave the Workload to.
+	// +optional
+	Cluster string `json:"cluster,omitempty"`
 	// Requests is the sum of what the Workload's pods request. It leaves out the floor while that is given back.
 	// +optional
 	Requests corev1.ResourceList `json:"requests,omitempty"`

@@ -62,15 +62,17 @@ const (
 	ReasonResourceQuotaFull   = "ResourceQuotaFull"
 	ReasonAPIUnavailable      = "APIUnavailable"
 	ReasonDriverTerminating   = "DriverTerminating"
-	ReasonRetryBackoff        = "RetryBackoff"
-	ReasonRestarting          = "Restarting"
-	ReasonSuspending          = "Suspending"
-	ReasonSuspended           = "Suspended"
-	ReasonPausing             = "Pausing"
-	ReasonPaused              = "Paused"
-	ReasonResumed             = "Resumed"
-	ReasonSucceeded           = "Succeeded"
-	ReasonInvalidSpec         = "InvalidSpec"
+	// ReasonWaitingForWorker is a job that MultiKueue has given to a worker cluster, which has not reported yet.
+	ReasonWaitingForWorker = "WaitingForWorker"
+	ReasonRetryBackoff     = "RetryBackoff"
+	ReasonRestarting       = "Restarting"
+	ReasonSuspending       = "Suspending"
+	ReasonSuspended        = "Suspended"
+	ReasonPausing          = "Pausing"
+	ReasonPaused           = "Paused"
+	ReasonResumed          = "Resumed"
+	ReasonSucceeded        = "Succeeded"
+	ReasonInvalidSpec      = "InvalidSpec"
 )
 
 // Reasons of the Ready condition for a resource that cannot make progress. Each is also the reason of a Warning event.

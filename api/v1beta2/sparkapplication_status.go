@@ -72,6 +72,12 @@ type SparkApplicationStatus struct {
 	// HTTPRoute names the HTTPRoute to delete when the attempt is over.
 	// +optional
 	HTTPRoute string `json:"httpRoute,omitempty"`
+	// Dispatch is present on the manager of a job that MultiKueue runs.
+	// +optional
+	Dispatch *DispatchStatus `json:"dispatch,omitempty"`
+	// Worker is written on the worker of such a job, and copied to the manager.
+	// +optional
+	Worker *WorkerReport `json:"worker,omitempty"`
 
 	// Run numbers the current attempt from 0, and never goes back. The attempt's IDs and object names derive from it.
 	// +optional
@@ -200,6 +206,9 @@ type Attempt struct {
 	// HistoryURL is the attempt's page on the history server, if the operator has --history-url-format.
 	// +optional
 	HistoryURL string `json:"historyURL,omitempty"`
+	// Cluster is the worker that MultiKueue gave the attempt to.
+	// +optional
+	Cluster string `json:"cluster,omitempty"`
 	// StartTime is when the attempt began.
 	// +optional
 	StartTime metav1.Time `json:"startTime,omitzero"`
@@ -292,6 +301,8 @@ const (
 	EventLaunchDelayed = "SparkApplicationLaunchDelayed"
 	// EventExposureFailed reports that the UI Service, an Ingress, the HTTPRoute or the disruption budget was refused.
 	EventExposureFailed = "SparkDriverExposureFailed"
+	// EventEvictedOnWorker reports, on a manager, that the worker's own Kueue evicted the job.
+	EventEvictedOnWorker = "KueueEvictedOnWorker"
 	// EventNotRestarted reports that the restart policy is overruled, because retries are left to Airflow.
 	EventNotRestarted = "SparkApplicationNotRestarted"
 )

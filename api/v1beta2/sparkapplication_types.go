@@ -51,6 +51,7 @@ type SparkApplicationList struct {
 // SparkApplicationSpec describes a Spark job.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.mainApplicationFile) || (oldSelf.hasValue() && !has(oldSelf.value().mainApplicationFile))",optionalOldSelf=true,fieldPath=".mainApplicationFile",reason=FieldValueRequired,message="name the program to run, or spark-internal for a main class that is on the image's class path"
+// +kubebuilder:validation:XValidation:rule="has(self.managedBy) == has(oldSelf.managedBy) && (!has(self.managedBy) || self.managedBy == oldSelf.managedBy)",fieldPath=".managedBy",message="is immutable"
 type SparkApplicationSpec struct {
 	// Type is the job's language, for the reader's benefit. As in Spark, the main file's extension decides how it runs.
 	Type SparkApplicationType `json:"type,omitempty"`
@@ -119,6 +120,10 @@ type SparkApplicationSpec struct {
 	TimeToLiveSeconds *int64 `json:"timeToLiveSeconds,omitempty"`
 	// Suspend stops the job's pods and frees its quota. Clearing it runs the job again from the start.
 	Suspend *bool `json:"suspend,omitempty"`
+	// ManagedBy, with the value kueue.x-k8s.io/multikueue, has the job run on a worker cluster of its queue. It cannot be changed.
+	// +kubebuilder:validation:Enum=sparkoperator.k8s.io/spark-operator;kueue.x-k8s.io/multikueue
+	// +optional
+	ManagedBy *string `json:"managedBy,omitempty"`
 	// SuspendPolicy says what suspend stops: StopAll (the default), or KeepDriver, which pauses a queued job.
 	// Its executors and their quota go, and it goes on where it was when suspend is cleared. An edit restarts nothing.
 	SuspendPolicy stoker.SuspendPolicy `json:"suspendPolicy,omitempty"`

@@ -42,6 +42,17 @@ enforceQuota:
   # Drivers' accounts besides spark.serviceAccount.name.
   serviceAccounts: []
 
+multiKueue:
+  manager:
+    enabled: false
+    kueueServiceAccount: kueue-controller-manager
+    kueueNamespace: kueue-system
+  worker:
+    enabled: false
+    # The kinds of the manager's other integrations. Its Kueue disconnects from a worker where it cannot watch them.
+    watch:
+      - {apiGroups: [batch], resources: [jobs]}
+
 controller:
   replicas: 2
   workers: 10

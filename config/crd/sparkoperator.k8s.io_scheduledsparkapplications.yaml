@@ -5580,6 +5580,14 @@ spec:
                   mainClass:
                     description: MainClass is the entry point of a Java or Scala job.
                     type: string
+                  managedBy:
+                    description: ManagedBy, with the value kueue.x-k8s.io/multikueue,
+                      has the job run on a worker cluster of its queue. It cannot
+                      be changed.
+                    enum:
+                    - sparkoperator.k8s.io/spark-operator
+                    - kueue.x-k8s.io/multikueue
+                    type: string
                   memoryOverheadFactor:
                     description: MemoryOverheadFactor is the share of the heap that
                       is added to each pod's memory, for a role with no memoryOverhead.
@@ -6680,6 +6688,10 @@ spec:
                   optionalOldSelf: true
                   reason: FieldValueRequired
                   rule: has(self.mainApplicationFile) || (oldSelf.hasValue() && !has(oldSelf.value().mainApplicationFile))
+                - fieldPath: .managedBy
+                  message: is immutable
+                  rule: has(self.managedBy) == has(oldSelf.managedBy) && (!has(self.managedBy)
+                    || self.managedBy == oldSelf.managedBy)
               timeZone:
                 description: TimeZone is an IANA name such as Europe/Paris, UTC or
                   Local. The default is Local, the operator's own zone.

@@ -5528,6 +5528,13 @@ spec:
               mainClass:
                 description: MainClass is the entry point of a Java or Scala job.
                 type: string
+              managedBy:
+                description: ManagedBy, with the value kueue.x-k8s.io/multikueue,
+                  has the job run on a worker cluster of its queue. It cannot be changed.
+                enum:
+                - sparkoperator.k8s.io/spark-operator
+                - kueue.x-k8s.io/multikueue
+                type: string
               memoryOverheadFactor:
                 description: MemoryOverheadFactor is the share of the heap that is
                   added to each pod's memory, for a role with no memoryOverhead. It
@@ -6622,6 +6629,10 @@ spec:
               optionalOldSelf: true
               reason: FieldValueRequired
               rule: has(self.mainApplicationFile) || (oldSelf.hasValue() && !has(oldSelf.value().mainApplicationFile))
+            - fieldPath: .managedBy
+              message: is immutable
+              rule: has(self.managedBy) == has(oldSelf.managedBy) && (!has(self.managedBy)
+                || self.managedBy == oldSelf.managedBy)
           status:
             description: Status is what Stoker has seen of the job.
             properties:
@@ -6649,6 +6660,10 @@ spec:
                   description: Attempt records how one try at running the application
                     ended.
                   properties:
+                    cluster:
+                      description: Cluster is the worker that MultiKueue gave the
+                        attempt to.
+                      type: string
                     endTime:
                       description: EndTime is when the attempt ended, or was told
                         to stop.
@@ -6753,6 +6768,34 @@ spec:
                   type: integer
                 type: array
                 x-kubernetes-list-type: atomic
+              dispatch:
+                description: Dispatch is present on the manager of a job that MultiKueue
+                  runs.
+                properties:
+                  copied:
+                    description: Copied is the sequence number of the last of those
+                      steps.
+                    format: int64
+                    type: integer
+                  limitsHash:
+                    description: LimitsHash identifies the deadlines, the disruption
+                      budget and the maxRunning that were last seen, so that an edit
+                      is warned of once.
+                    type: string
+                  outdated:
+                    description: Outdated is what Copied was when the current attempt
+                      began. A report with no later step is about an earlier attempt.
+                    format: int64
+                    type: integer
+                  workerUID:
+                    description: WorkerUID is that of the application on the worker
+                      whose steps were last copied.
+                    type: string
+                  workload:
+                    description: Workload is the one that the current attempt was
+                      dispatched with.
+                    type: string
+                type: object
               driverInfo:
                 description: DriverInfo says where the driver and its UI are.
                 properties:
@@ -6903,6 +6946,10 @@ spec:
                     required:
                     - count
                     type: object
+                  cluster:
+                    description: Cluster is the worker that MultiKueue gave the Workload
+                      to.
+                    type: string
                   clusterQueue:
                     description: ClusterQueue is the queue that admitted the Workload.
                     type: string
@@ -7437,6 +7484,201 @@ spec:
                   time:
                     description: Time is when these sums were made.
                     format: date-time
+                    type: string
+                type: object
+              worker:
+                description: Worker is written on the worker of such a job, and copied
+                  to the manager.
+                properties:
+                  applicationState:
+                    description: AppState is its state there.
+                    properties:
+                      errorMessage:
+                        description: ErrorMessage says why the application failed,
+                          or why its driver cannot start.
+                        type: string
+                      state:
+                        description: State is absent while the application waits for
+                          quota.
+                        type: string
+                    type: object
+                  driverInfo:
+                    description: DriverInfo says where on the worker the driver and
+                      its UI are.
+                    properties:
+                      podName:
+                        description: PodName is the name of the driver pod.
+                        type: string
+                      webUIAddress:
+                        description: WebUIAddress is that Service's cluster IP and
+                          port.
+                        type: string
+                      webUIIngressAddress:
+                        description: 'WebUIIngressAddress is the UI''s URL outside
+                          the cluster: that of the Ingress, or else that of the HTTPRoute.'
+                        type: string
+                      webUIIngressName:
+                        description: WebUIIngressName is the Ingress in front of the
+                          Spark UI.
+                        type: string
+                      webUIPort:
+                        description: WebUIPort is that Service's port.
+                        format: int32
+                        type: integer
+                      webUIRouteName:
+                        description: WebUIRouteName is the HTTPRoute in front of the
+                          Spark UI.
+                        type: string
+                      webUIServiceName:
+                        description: WebUIServiceName is the Service in front of the
+                          Spark UI.
+                        type: string
+                    type: object
+                  ended:
+                    description: Ended is the attempt, once it has succeeded or failed.
+                    properties:
+                      cluster:
+                        description: Cluster is the worker that MultiKueue gave the
+                          attempt to.
+                        type: string
+                      endTime:
+                        description: EndTime is when the attempt ended, or was told
+                          to stop.
+                        format: date-time
+                        type: string
+                      exitCode:
+                        description: ExitCode is that of the driver's Spark container,
+                          if it exited.
+                        format: int32
+                        type: integer
+                      historyURL:
+                        description: HistoryURL is the attempt's page on the history
+                          server, if the operator has --history-url-format.
+                        type: string
+                      message:
+                        description: Message says how the attempt ended.
+                        type: string
+                      outcome:
+                        description: Outcome says in one word how the attempt ended.
+                        type: string
+                      policies:
+                        description: Policies names the SparkPolicies that the attempt
+                          ran under.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      run:
+                        description: Run is the attempt's number.
+                        format: int32
+                        type: integer
+                      sparkApplicationId:
+                        description: SparkApplicationID is Spark's own ID for the
+                          attempt, if it had a driver.
+                        type: string
+                      startTime:
+                        description: StartTime is when the attempt began.
+                        format: date-time
+                        type: string
+                      submissionID:
+                        description: SubmissionID is the label on the attempt's pods.
+                        type: string
+                    required:
+                    - endTime
+                    - outcome
+                    - run
+                    type: object
+                  executorFailures:
+                    description: ExecutorFailures counts the executors that failed.
+                    format: int32
+                    type: integer
+                  grants:
+                    description: Grants counts the executors by the worker's quota
+                      that they run on.
+                    properties:
+                      burst:
+                        description: Burst run on a Workload of their own.
+                        format: int32
+                        type: integer
+                      floor:
+                        description: Floor run on the base Workload, or after a pause
+                          on the floor Workload.
+                        format: int32
+                        type: integer
+                      waiting:
+                        description: Waiting are gated until there is quota for them,
+                          and room under maxRunning.
+                        format: int32
+                        type: integer
+                    required:
+                    - burst
+                    - floor
+                    - waiting
+                    type: object
+                  ready:
+                    description: Ready is its Ready condition.
+                    properties:
+                      holds:
+                        description: Holds says that the condition is true.
+                        type: boolean
+                      message:
+                        description: Message is the condition's message.
+                        type: string
+                      reason:
+                        description: Reason is the condition's reason.
+                        type: string
+                    type: object
+                  sparkApplicationId:
+                    description: SparkApplicationID is Spark's own ID for the attempt.
+                    type: string
+                  startTime:
+                    description: StartTime is when the driver was created.
+                    format: date-time
+                    type: string
+                  stopped:
+                    description: Stopped says that the job was evicted, and that its
+                      pods have stopped.
+                    type: boolean
+                  submissionID:
+                    description: SubmissionID labels the attempt's pods.
+                    type: string
+                  timeline:
+                    description: Timeline lists the latest steps on the worker.
+                    items:
+                      description: Step is something that happened to a resource.
+                      properties:
+                        message:
+                          description: Message is the message of the Event.
+                          type: string
+                        reason:
+                          description: Reason is the reason of the Event.
+                          type: string
+                        sequence:
+                          description: Sequence numbers the steps of one resource
+                            from 1.
+                          format: int64
+                          type: integer
+                        time:
+                          description: Time is when Stoker saw it happen.
+                          format: date-time
+                          type: string
+                        type:
+                          description: Type is Normal or Warning.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      - sequence
+                      - time
+                      - type
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  uid:
+                    description: UID is that of the application on the worker.
+                    type: string
+                  workload:
+                    description: Workload is the one that the job was dispatched with.
                     type: string
                 type: object
             type: object

@@ -27,28 +27,7 @@ rules:
     - get
     - list
     - patch
-    - watch
-  - apiGroups:
-    - ""
-    resources:
-    - pods
-    verbs:
-    - create
-    - delete
-    - get
-    - list
-    - patch
-    - watch
-  - apiGroups:
-    - ""
-    resources:
-    - services
-    verbs:
-    - create
-    - delete
-    - get
-    - list
-    - patch
+    - update
     - watch
   - apiGroups:
     - ""
@@ -76,6 +55,28 @@ rules:
     - delete
     - get
     - list
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - pods
+    verbs:
+    - create
+    - delete
+    - get
+    - list
+    - patch
+    - watch
+  - apiGroups:
+    - ""
+    resources:
+    - services
+    verbs:
+    - create
+    - delete
+    - get
+    - list
+    - patch
     - watch
   - apiGroups:
     - ""
@@ -111,6 +112,20 @@ rules:
     - list
     - patch
     - watch
+  - apiGroups:
+    - gateway.networking.k8s.io
+    resources:
+    - grpcroutes
+    verbs:
+    - delete
+    - get
+  - apiGroups:
+    - gateway.networking.k8s.io
+    resources:
+    - httproutes
+    verbs:
+    - delete
+    - get
   - apiGroups:
     - kueue.x-k8s.io
     resources:

@@ -106,6 +106,9 @@ func (f *follower) stop(cancel context.CancelFunc) {
 }
 
 func (f *follower) observe(r resource) {
+	if app, isApp := r.Object.(*v1beta2.SparkApplication); isApp && app.ShowsWorkersStatus() {
+		return
+	}
 	if f.resource = r; !f.sawCurrent && r.current() {
 		f.sawCurrent = true
 		if app, isApp := r.Object.(*v1beta2.SparkApplication); isApp && isBetweenAttempts(app.Status.AppState.State) {

@@ -42,6 +42,9 @@ For a server or a cluster it prints the log of the server or the master, and for
 		if err != nil {
 			return explainTimeout(ctx, err)
 		}
+		if app, isApp := r.Object.(*v1beta2.SparkApplication); isApp && app.Spec.Dispatched() {
+			return logIsOnWorker(app)
+		}
 		f := &follower{cluster: c, progress: newProgress(cmd.ErrOrStderr(), r), out: cmd.OutOrStdout(), options: options}
 		if r, err = f.follow(ctx, r); err == nil && f.streamed == "" {
 			return fmt.Errorf("%s is %s, and has no %s pod with a log", r.target, r.Phase, r.leadRole())
@@ -49,4 +52,14 @@ For a server or a cluster it prints the log of the server or the master, and for
 		return err
 	}
 	return cmd
+}
+
+// logIsOnWorker says how to reach the log of a job that MultiKueue runs.
+func logIsOnWorker(app *v1beta2.SparkApplication) error {
+	queue := app.Status.Kueue
+	if !queue.HasWorkload() || queue.Cluster == "" {
+		return fmt.Errorf("%s runs with MultiKueue and is on no cluster now; a driver's log lasts only as long as its attempt", app.Name)
+	}
+	return fmt.Errorf("%s runs on cluster %s; with your context for that cluster, run: kubectl stoker logs --context %[2]s -n %s %[1]s",
+		app.Name, queue.Cluster, app.Namespace)
 }

@@ -218,10 +218,13 @@ func entryOf(workload *kueueapi.Workload) entry {
 	isEvicted := evicted.Status == metav1.ConditionTrue
 	if reserved.Status == metav1.ConditionTrue {
 		e.Since = reserved.LastTransitionTime
-		if isEvicted {
+		switch {
+		case isEvicted:
 			e.Remark = "stopping: " + evicted.Reason
-		} else if !holds(workload, kueueapi.WorkloadAdmitted) {
+		case !holds(workload, kueueapi.WorkloadAdmitted):
 			e.Remark = "waits for admission checks"
+		case workload.Status.ClusterName != nil:
+			e.Remark = "on cluster " + *workload.Status.ClusterName
 		}
 		return e
 	}

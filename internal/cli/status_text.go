@@ -111,6 +111,7 @@ func (s *statusReport) facts(now time.Time) [][]string {
 	} else {
 		add("Queue", queue.LocalQueue, labelled("ClusterQueue ", queue.ClusterQueue),
 			labelled("flavor ", strings.Join(queue.Flavors, " and ")))
+		add("Cluster", queue.Cluster)
 		add("Requests", amounts(queue.Requests))
 		if floor := queue.Floor; floor == nil {
 			add("Quota", quotaState(queue, now), s.Place.String())

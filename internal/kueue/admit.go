@@ -38,10 +38,19 @@ func (w *Workloads) Admit(ctx context.Context, request Request) (bool, error) {
 			return false, err
 		}
 	}
-	if QueueFor(request.Resource, request.Policies) == "" {
+	w.queuedByPolicy = QueueName(request.Resource) == ""
+	switch unqueued := QueueFor(request.Resource, request.Policies) == ""; {
+	case w.Side.Prebuilt != "":
+		return w.admitPrebuilt(ctx, request.PodSets)
+	case w.Side.Manager && unqueued:
+		return false, w.block(ctx, managerNeedsQueue)
+	case w.Side.Manager && len(w.spent) > 0:
+		// Kueue deletes the job on the worker by its name, whichever of its Workloads has ended. So the last one goes first.
+		return false, w.remove(ctx, w.spent...)
+	case unqueued:
+		w.queuedByPolicy = false
 		return w.admitUnqueued(ctx, request.PodSets)
 	}
-	w.queuedByPolicy = QueueName(request.Resource) == ""
 	samples, hash, err := w.samples(request.PodSets)
 	if err != nil {
 		return false, err

@@ -65,6 +65,9 @@ func (r *Revocation) Preempted() bool { return r.Reason == kueueapi.WorkloadEvic
 
 const deactivatedDueTo = kueueapi.WorkloadDeactivated + "DueTo"
 
+// EvictedOnManager is the reason with which MultiKueue passes an eviction on to the worker. The manager queues the job again.
+const EvictedOnManager = deactivatedDueTo + kueueapi.WorkloadEvictedOnManagerCluster
+
 // usedSeconds is how long the Workload has been admitted, over all its admissions.
 func usedSeconds(workload *kueueapi.Workload, now time.Time) int32 {
 	used := ptr.Deref(workload.Status.AccumulatedPastExecutionTimeSeconds, 0)
@@ -85,9 +88,9 @@ func revocation(workload *kueueapi.Workload, now time.Time) *Revocation {
 	case target.Status == metav1.ConditionTrue:
 		// Kueue has deactivated the Workload, and not yet turned its reason into an eviction.
 		return &Revocation{Reason: deactivatedDueTo + target.Reason, Message: "The workload is deactivated due to " + target.Message,
-			Final: true}
+			Final: deactivatedDueTo+target.Reason != EvictedOnManager}
 	case isEvicted && strings.HasPrefix(evicted.Reason, deactivatedDueTo):
-		return &Revocation{Reason: evicted.Reason, Message: evicted.Message, Final: true}
+		return &Revocation{Reason: evicted.Reason, Message: evicted.Message, Final: evicted.Reason != EvictedOnManager}
 	case isEvicted && evicted.Reason != kueueapi.WorkloadDeactivated && limit != nil && usedSeconds(workload, now) >= *limit:
 		// The time ran out while the pods were stopping for an earlier eviction, whose reason Kueue keeps.
 		return &Revocation{
@@ -97,4 +100,13 @@ func revocation(workload *kueueapi.Workload, now time.Time) *Revocation {
 	default:
 		return &Revocation{Reason: kueueapi.WorkloadDeactivated, Message: "The workload is deactivated"}
 	}
+}
+
+// withAdvice says where to look after a rejected admission check, whose own words Kueue erases when it evicts the Workload.
+func (r *Revocation) withAdvice(workload *kueueapi.Workload) *Revocation {
+	if r.Reason == deactivatedDueTo+kueueapi.WorkloadEvictedByAdmissionCheck {
+		r.Message += ". The events of Workload " + workload.Name + " say why. MultiKueue's check rejects a job without spec.managedBy, " +
+			"and a kind that is not among multiKueue.externalFrameworks in Kueue's configuration"
+	}
+	return r
 }

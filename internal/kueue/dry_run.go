@@ -48,7 +48,8 @@ type sample struct {
 // triable returns the pod sets that have pods, and that the operator may try.
 func (w *Workloads) triable(sets []PodSet) []PodSet {
 	return slices.DeleteFunc(slices.Clone(sets), func(set PodSet) bool {
-		return set.Count == 0 || set.Name == stoker.RoleExecutor && !w.DryRunsExecutors()
+		// A manager cluster need not have what the pods name, and its admission is not the one that they meet.
+		return w.Side.Manager || set.Count == 0 || set.Name == stoker.RoleExecutor && !w.DryRunsExecutors()
 	})
 }
 

@@ -22,6 +22,9 @@ func (w *Workloads) syncStatus() {
 		w.recordPending(workload, Enqueued)
 	}
 	if over(workload) {
+		if w.Report.Kueue.State == stoker.WorkloadPending && w.WorkerOutcome() != nil && admitted(workload) {
+			w.recordAdmitted(workload) // The whole attempt ran on the worker while this operator was away.
+		}
 		return
 	}
 	status := w.Report.Kueue
@@ -71,7 +74,7 @@ func (w *Workloads) recordAdmitted(workload *kueueapi.Workload) {
 	status := w.Report.Kueue
 	status.State, status.AdmittedTime = stoker.WorkloadAdmitted, new(condition(workload, kueueapi.WorkloadAdmitted).LastTransitionTime)
 	status.ClusterQueue, status.Flavors = string(workload.Status.Admission.ClusterQueue), flavorsOf(workload)
-	status.Requests = Requests(workload)
+	status.Requests, status.Cluster = Requests(workload), ptr.Deref(workload.Status.ClusterName, "")
 	if state := status.FloorState(); state != "" {
 		w.setFloorState(state) // Kueue took an eviction back from an attempt that was paused.
 	}
@@ -85,8 +88,12 @@ func admittedMessage(workload *kueueapi.Workload, queued *metav1.Time) string {
 	if len(flavors) != 1 {
 		noun += "s"
 	}
-	return fmt.Sprintf("Admitted by ClusterQueue %s on %s %s after waiting %s.",
+	message := fmt.Sprintf("Admitted by ClusterQueue %s on %s %s after waiting %s.",
 		workload.Status.Admission.ClusterQueue, noun, strings.Join(flavors, ", "), waited)
+	if cluster := workload.Status.ClusterName; cluster != nil {
+		message += fmt.Sprintf(" It runs on cluster %s.", *cluster)
+	}
+	return message
 }
 
 func flavorsOf(workload *kueueapi.Workload) []string {

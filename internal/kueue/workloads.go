@@ -28,6 +28,7 @@ type Resource struct {
 	Run    *int32
 	Report *events.Report
 	Pods   *pods.Set
+	Side   Side
 	// SaveUsage writes status.usage, and nothing else, at once. It is nil for a resource that is gone.
 	SaveUsage func(context.Context) error
 }
@@ -88,6 +89,12 @@ func (k *Client) Open(ctx context.Context, resource Resource, candidates []kueue
 	}
 	for i := range candidates {
 		workload := &candidates[i]
+		if w.mayAdopt(workload) {
+			var err error
+			if workload, err = w.adopt(ctx, workload); err != nil {
+				return nil, err
+			}
+		}
 		if !w.owns(workload) {
 			continue
 		}
@@ -150,7 +157,7 @@ func (w *Workloads) isBase(workload *kueueapi.Workload) bool {
 		return workload.UID == w.Report.Kueue.WorkloadUID
 	}
 	// One that status does not name yet was made by a reconcile whose status write was lost.
-	return workload.Name == baseName(w.Owner, *w.Run) && workload.UID != w.saved.WorkloadUID
+	return workload.Name == w.nextBaseName() && workload.UID != w.saved.WorkloadUID
 }
 
 // lookUp confirms the absence of the base Workload with a live read.
@@ -204,7 +211,7 @@ func (w *Workloads) confirm(ctx context.Context) error {
 	if w.base != nil || w.baseInStatus() {
 		return nil
 	}
-	if err := w.lookUp(ctx, baseName(w.Owner, *w.Run)); err != nil || w.base == nil {
+	if err := w.lookUp(ctx, w.nextBaseName()); err != nil || w.base == nil {
 		return err
 	}
 	w.recordPending(w.base, Enqueued)
@@ -249,7 +256,7 @@ func (w *Workloads) Revocation() *Revocation {
 	case w.Report.Kueue.PodsGatedTwice:
 		return &Revocation{Reason: stoker.ReasonPodsGatedTwice, Message: w.secondGate().message}
 	case w.Report.Kueue.State == stoker.WorkloadEvicted:
-		return revocation(w.base, w.Report.Now)
+		return revocation(w.base, w.Report.Now).withAdvice(w.base)
 	default:
 		return nil
 	}

@@ -91,10 +91,14 @@ func removeAll[W client.Object](ctx context.Context, w *Workloads, workloads []W
 }
 
 func (w *Workloads) removeFinalizer(ctx context.Context, workload client.Object) error {
-	if !controllerutil.ContainsFinalizer(workload, kueueapi.ResourceInUseFinalizerName) {
+	finalizer := kueueapi.ResourceInUseFinalizerName
+	if controllerutil.ContainsFinalizer(workload, stoker.QuotaFinalizer) {
+		finalizer = stoker.QuotaFinalizer // An adopted Workload has only this one.
+	}
+	if !controllerutil.ContainsFinalizer(workload, finalizer) {
 		return nil
 	}
-	patch := children.WithoutFinalizer(workload, kueueapi.ResourceInUseFinalizerName)
+	patch := children.WithoutFinalizer(workload, finalizer)
 	target := &kueueapi.Workload{ObjectMeta: metav1.ObjectMeta{Namespace: workload.GetNamespace(), Name: workload.GetName()}}
 	err := w.Client.Patch(ctx, target, client.RawPatch(types.JSONPatchType, patch))
 	if apierrors.IsInvalid(err) {

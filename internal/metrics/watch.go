@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/scope"
 )
 
@@ -152,15 +153,27 @@ func (w *watcher[T]) gone(object T) {
 }
 
 func (w *watcher[T]) record(before, after T) {
+	if showsWorkersStatus(after) {
+		return
+	}
 	w.counting.Lock()
 	defer w.counting.Unlock()
 	w.mu.Lock()
-	w.objects[client.ObjectKeyFromObject(after)] = after
+	key := client.ObjectKeyFromObject(after)
+	last, known := w.objects[key]
+	w.objects[key] = after
 	w.mu.Unlock()
+	if showsWorkersStatus(before) {
+		if before = after; known {
+			before = last
+		}
+	}
 	select {
 	case <-w.elected:
 		if w.serves(after.GetNamespace()) {
 			w.family.Count(before, after)
+		} else {
+			w.gone(after)
 		}
 	default:
 	}
@@ -194,4 +207,9 @@ func (w *watcher[T]) Collect(out chan<- prometheus.Metric) {
 	for _, collector := range w.family.Cumulative() {
 		collector.Collect(out)
 	}
+}
+
+func showsWorkersStatus(object client.Object) bool {
+	app, is := object.(*v1beta2.SparkApplication)
+	return is && app.ShowsWorkersStatus()
 }

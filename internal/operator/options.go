@@ -138,6 +138,8 @@ func (o *Options) bindApplicationFlags(fs *flag.FlagSet) {
 		"Cap on the entries of status.executorState, live executors first.")
 	fs.Int64Var(&app.DefaultTimeToLiveSeconds, "default-time-to-live-seconds", 0,
 		"Time to live of finished applications that set none. 0 keeps them.")
+	fs.DurationVar(&app.WorkerTimeout, "worker-stop-timeout", time.Minute,
+		"With MultiKueue, how long the manager keeps quota for pods that a worker has not reported as stopped.")
 	fs.BoolVar(&o.ReadDriverLogs, "read-driver-logs", true,
 		"Read the end of a failed driver's log, to put its exception in status and events.")
 
@@ -168,6 +170,7 @@ func (o *Options) Validate() error {
 	require(app.MissingDriverGrace >= 0, "driver-pod-creation-grace-period", "0 or more")
 	require(app.StuckDriverTimeout >= 0, "stuck-driver-timeout", "0 or more")
 	require(o.Pods.SidecarGrace >= 0, "sidecar-grace-period", "0 or more")
+	require(app.WorkerTimeout >= 0, "worker-stop-timeout", "0 or more")
 	require(app.MaxRetryBackoff > 0, "max-retry-backoff", "more than 0")
 	require(app.MaxTrackedExecutors >= 0, "max-tracked-executor-per-app", "0 or more")
 	require(app.DefaultTimeToLiveSeconds >= 0, "default-time-to-live-seconds", "0 or more")

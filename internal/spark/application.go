@@ -13,6 +13,9 @@ func Resolve(app *v1beta2.SparkApplication, opts Options, run Run) (*Plan, field
 	r := newApplicationResolver(app, opts, run)
 	r.checkApplication(app)
 	r.checkDeadline(app.Spec.ActiveDeadlineSeconds)
+	if app.Spec.Dispatched() && run.Policies.KeepsDriver(app.Spec.SuspendPolicy) {
+		r.warn(specPath.Child("suspendPolicy"), "is ignored: Kueue sends no edit to a worker cluster, so a suspension stops the driver too")
+	}
 	r.loadTemplates()
 	r.checkLengths()
 	if len(r.errs) == 0 {

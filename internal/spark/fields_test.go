@@ -14,7 +14,7 @@ import (
 
 // controllerFields are read by the controller, and change nothing that is rendered.
 var controllerFields = []string{
-	"restartPolicy", "suspend", "suspendPolicy", "timeToLiveSeconds", "startDeadlineSeconds", "activeDeadlineSeconds",
+	"restartPolicy", "suspend", "suspendPolicy", "managedBy", "timeToLiveSeconds", "startDeadlineSeconds", "activeDeadlineSeconds",
 }
 
 // fieldContexts are the specs in which a field is tried, by the start of its path. Each has the field's block in

@@ -23,14 +23,31 @@ func ReportPodLeft(report *events.Report, pod string) {
 
 // Announce gives the event SuspendHeld, once. It names the Workload only if the hold really deleted one.
 func Announce(report *events.Report, owner children.Owner) {
+	announceHold(report, owner, "Suspended: no pod is running.")
+}
+
+// AnnounceOnManager is Announce for a job that MultiKueue runs. No worker confirms that its pods have stopped, so it does not say so.
+func AnnounceOnManager(report *events.Report, owner children.Owner) {
+	message := "Suspended: no attempt is started."
+	if deletedWorkload(report) && report.Kueue.Cluster != "" {
+		message += fmt.Sprintf(" Kueue removes the job from cluster %s, where its pods may still be stopping.", report.Kueue.Cluster)
+	}
+	announceHold(report, owner, message)
+}
+
+func deletedWorkload(report *events.Report) bool {
+	status := report.Kueue
+	return status != nil && status.State == stoker.WorkloadReleased && status.Workload != ""
+}
+
+func announceHold(report *events.Report, owner children.Owner, message string) {
 	if Announced(report) {
 		return
 	}
-	message := "Suspended: no pod is running."
-	if status := report.Kueue; status != nil && status.State == stoker.WorkloadReleased && status.Workload != "" {
+	if deletedWorkload(report) {
 		message += fmt.Sprintf(
 			" Workload %s was deleted, so it holds no quota and no place in the queue; the earlier %s event no longer applies.",
-			status.Workload, stoker.EventAdmissionPending)
+			report.Kueue.Workload, stoker.EventAdmissionPending)
 	}
 	announce(report, owner, stoker.ReasonSuspended, message)
 }

@@ -37,6 +37,8 @@ var (
 		{resource: pods, finalizer: stoker.OutcomeFinalizer},
 		{resource: kueue.SchemeGroupVersion.WithResource("workloads"), selector: stoker.OwnerKindLabel,
 			finalizer: kueue.ResourceInUseFinalizerName},
+		{resource: kueue.SchemeGroupVersion.WithResource("workloads"), selector: kueue.MultiKueueOriginLabel,
+			finalizer: stoker.QuotaFinalizer},
 	}
 )
 

@@ -68,6 +68,9 @@ type access struct {
 
 var shared *Cluster
 
+// Shared returns the cluster that all specs share, and that none may change.
+func Shared() *Cluster { return shared }
+
 // RunSuite runs the package's specs, on one control plane that all parallel processes share.
 func RunSuite(t *testing.T, name string) {
 	RegisterFailHandler(Fail)

@@ -61,9 +61,15 @@ func (c *Cluster) Start(flags ...string) *Env {
 // New makes an Env that ends with the spec. Its operator is not started yet.
 func (c *Cluster) New() *Env {
 	GinkgoHelper()
+	return c.NewIn("spec-" + rand.String(6))
+}
+
+// NewIn is New with the namespace that an Env on another cluster has.
+func (c *Cluster) NewIn(namespace string) *Env {
+	GinkgoHelper()
 	ctx, cancel := context.WithCancel(context.Background())
 	DeferCleanup(cancel)
-	e := &Env{Cluster: c, Ctx: ctx, Namespace: "spec-" + rand.String(6)}
+	e := &Env{Cluster: c, Ctx: ctx, Namespace: namespace}
 	e.Journal = newJournal(ctx, c)
 	e.Kubelet = &Kubelet{env: e, namespace: e.Namespace}
 	e.Proxy = newProxy(c.Config)

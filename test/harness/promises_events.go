@@ -90,6 +90,9 @@ func (r *replay) fulfil(requested fact, result string, mustStop func(*corev1.Pod
 }
 
 func (r *replay) noteWorkloadFacts(old, w *kueue.Workload) {
+	if old != nil && model.OwnerUID(old) != model.OwnerUID(w) {
+		old = nil // A worker has adopted it, so all is new to its owner.
+	}
 	for _, reason := range model.QueueEvents(old, w) {
 		r.facts[fact{model.OwnerUID(w), reason}]++
 	}
@@ -103,6 +106,9 @@ func (r *replay) eventChanged(event *corev1.Event) {
 	owner := event.InvolvedObject.UID
 	if r.owners[owner] == nil || !checkedEvents[event.Reason] || r.reported[event.Namespace+"/"+event.Name] {
 		return
+	}
+	if strings.HasPrefix(event.Message, "On cluster ") {
+		return // A worker's step. That cluster's own journal has the facts.
 	}
 	r.reported[event.Namespace+"/"+event.Name] = true
 	r.noteHold(owner)

@@ -47,7 +47,7 @@ subjects:
 {{- if not .Values.crds.sparkCluster }}
 {{- $unused = list "horizontalpodautoscalers" "networkpolicies" "sparkclusters" "statefulsets" "configmaps:patch" "poddisruptionbudgets:patch" }}
 {{- end }}
-{{- if not .Values.controller.routes.gateway }}{{ $unused = concat $unused (list "grpcroutes" "httproutes") }}{{ end }}
+{{- if not .Values.controller.routes.gateway }}{{ $unused = concat $unused (list "grpcroutes:create" "grpcroutes:patch" "httproutes:create") }}{{ end }}
 {{- if not .Values.controller.readDriverLogs }}{{ $unused = append $unused "pods/log" }}{{ end }}
 {{- $rules := dict "namespaced" list "cluster" list }}
 {{- range $rule := (.Files.Get "files/role.yaml" | fromYaml).rules }}
@@ -68,4 +68,17 @@ subjects:
 - apiGroups: [""]
   resources: [configmaps, persistentvolumeclaims, pods, services]
   verbs: [create, delete, deletecollection, get, list, patch, update, watch]
+{{- end }}
+
+{{/* What the Kueue of a manager cluster needs on this one. */}}
+{{- define "stoker.multikueue.workerRules" -}}
+- apiGroups: [sparkoperator.k8s.io]
+  resources: [sparkapplications]
+  verbs: [create, delete, get, list, watch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads]
+  verbs: [create, delete, get, list, update, watch]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads/status]
+  verbs: [patch, update]
 {{- end }}

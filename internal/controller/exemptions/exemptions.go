@@ -103,12 +103,13 @@ func (p *publisher) Reconcile(ctx context.Context, account reconcile.Request) (r
 	return reconcile.Result{}, nil
 }
 
-// unqueuedDriver returns "namespace/name" of a driver that runs without a Workload, or "". It goes by status, which no tenant can write.
+// unqueuedDriver returns "namespace/name" of a driver that runs without a Workload, or "". It goes by status, which no tenant can write,
+// except on a manager: there it is kept in a ConfigMap, and no driver runs.
 func unqueuedDriver(resource runtime.Object) string {
 	switch r := resource.(type) {
 	case *v1beta2.SparkApplication:
 		live := []v1beta2.ApplicationStateType{v1beta2.StateSubmitted, v1beta2.StateRunning, v1beta2.StateUnknown}
-		if slices.Contains(live, r.Status.AppState.State) && !r.Status.Kueue.HasWorkload() {
+		if slices.Contains(live, r.Status.AppState.State) && !r.Spec.Dispatched() && !r.Status.Kueue.HasWorkload() {
 			return r.Namespace + "/" + r.Status.DriverInfo.PodName
 		}
 	case *v1alpha1.SparkConnect:

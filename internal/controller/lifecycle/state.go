@@ -55,6 +55,10 @@ const (
 	NameTaken     Fact = "NameTaken"     // A pod of a deleted resource has a name that the attempt needs.
 
 	PoliciesUnusable Fact = "PoliciesUnusable" // A SparkPolicy for the namespace is invalid, or the policies cannot be read.
+
+	AwaitsManager  Fact = "AwaitsManager"  // The attempt ran for a manager cluster, which decides what follows it.
+	WorkerStopping Fact = "WorkerStopping" // The worker cluster has yet to report that the attempt's pods have stopped.
+	WorkerSilent   Fact = "WorkerSilent"   // It has not in time, and may be running the attempt still.
 )
 
 // The facts that Decide derives: the first from the time, and the others from the rule in package suspend.

@@ -45,6 +45,7 @@ var transitions = []Transition{
 
 	// Then failures, and the end of the last attempt, which a suspension does not hold up.
 	{From: beforeOutcome, When: when(Failed, Refused, DriverLost, Abandoned), LiveRead: true, To: Ended},
+	{From: in(Ended), When: when(AwaitsManager), Do: do(StopLeftovers, FinishWorkload)},
 	{From: in(Ended), When: when(NoRetry), To: Finished},
 
 	// Then spec.suspend. Quota is released only after the pods have stopped, and SuspendHeld comes only after both.
@@ -77,6 +78,9 @@ var transitions = []Transition{
 	{From: in(Active), Do: do(Supervise)},
 
 	// After an attempt, its pods are stopped and its quota is given back.
+	{From: in(Interrupted), When: when(WorkerStopping)},
+	// Under the same Workload, Kueue would take a lost worker's old copy for the next attempt when that worker comes back.
+	{From: in(Interrupted), When: when(WorkerSilent), Do: do(StopPods, DeleteWorkload), To: Waiting},
 	{From: in(Interrupted), Do: do(StopPods, RequeueWorkload, AwaitPodsGone), To: Waiting},
 	{From: in(Superseded), Do: do(StopPods, DeleteWorkload), To: Waiting},
 	{From: in(Ended), When: when(BackoffOver), Do: do(StopLeftovers, FinishWorkload), To: Waiting},

@@ -102,6 +102,10 @@ var cases = map[string]struct {
 	"a Workload holds up next": {snapshot(Suspended).announced().withWorkload(), cached, stopAndHold, ""},
 	"resumed":                  {snapshot(Suspended).announced(), cached, do(StopPods, EndHold), Waiting},
 
+	"ended on a worker":      {snapshot(Ended, NoRetry, AwaitsManager), cached, do(StopLeftovers, FinishWorkload), ""},
+	"the worker is lost":     {snapshot(Interrupted, WorkerSilent), cached, do(StopPods, DeleteWorkload), Waiting},
+	"the worker still stops": {snapshot(Interrupted, WorkerStopping), cached, nil, ""},
+
 	"a pause":                   {pausable("").suspended(), cached, do(BeginPause), ""},
 	"a pause without a queue":   {pausable("").ungated().suspended(), live, do(BeginHold), Suspending},
 	"pausing":                   {pausable(stoker.FloorReleasing).suspended(), cached, pause, ""},

@@ -103,7 +103,7 @@ func (m *machine) admit(ctx context.Context) (bool, error) {
 	admitted, err := m.Workloads.Admit(ctx, kueue.Request{Resource: m.Resource, PodSets: m.adapter.PodSets(), Policies: m.nextPolicies()})
 	m.reportResults()
 	switch _, inDryRun := errors.AsType[*dryrun.Error](err); {
-	case inDryRun:
+	case inDryRun, errors.Is(err, kueue.ErrNotCovered):
 		return false, m.launchFailed(err)
 	case admitted && !m.Workloads.Queued():
 		m.Report.Drop(stoker.ConditionAdmitted)
@@ -141,7 +141,8 @@ func (m *machine) awaitPodsGone(ctx context.Context) (bool, error) {
 
 // withdraw deletes the Workload, if there is one, of a resource that cannot start for now.
 func (m *machine) withdraw(ctx context.Context) (err error) {
-	if m.Workloads.Queued() {
+	// The manager would only dispatch a prebuilt one again.
+	if m.Workloads.Queued() && m.Workloads.Side.Prebuilt == "" {
 		_, err = m.Workloads.Release(ctx, kueue.Delete, "")
 	}
 	return err
@@ -149,9 +150,12 @@ func (m *machine) withdraw(ctx context.Context) (err error) {
 
 func (m *machine) announceHold(ctx context.Context) (bool, error) {
 	gone, err := m.Pods.AllGone(ctx)
-	if gone {
+	switch {
+	case gone && m.Workloads.Side.Manager:
+		suspend.AnnounceOnManager(m.Report, m.Owner)
+	case gone:
 		suspend.Announce(m.Report, m.Owner)
-	} else if err == nil {
+	case err == nil:
 		suspend.ReportPodLeft(m.Report, m.Pods.Remaining()[0].Name)
 	}
 	return gone, err

@@ -20,7 +20,7 @@ var ErrUnusable = errors.New("cannot launch")
 // Refused reports whether the same request will fail again unless somebody changes something.
 func Refused(err error) bool {
 	return apierror.Permanent(err) || errors.Is(err, ErrUnusable) || errors.Is(err, children.ErrNameTaken) ||
-		errors.Is(err, kueue.ErrConflict)
+		errors.Is(err, kueue.ErrConflict) || errors.Is(err, kueue.ErrNotCovered)
 }
 
 // Delay says which passing fault holds a launch up, and returns the error if only a retry can tell that it has passed.

@@ -63,6 +63,8 @@ type Kind[T client.Object] struct {
 	LacksExecutors func(T) bool
 	// DelayEvent, if set, is the reason of the Warning about a delayed launch.
 	DelayEvent string
+	// MultiKueue is set for a kind that MultiKueue can run.
+	MultiKueue *MultiKueue[T]
 }
 
 // Adapter is what a kind adds to the lifecycle. The lifecycle reads no status itself, so an adapter may keep its facts anywhere.
@@ -125,5 +127,6 @@ func (c *Context) Run(active bool) spark.Run {
 		return spark.Run{Number: *c.Workloads.Run, Queued: c.Workloads.Queued(), Policies: c.Pinned(), Active: true}
 	}
 	policies := c.nextPolicies()
-	return spark.Run{Number: *c.Workloads.Run, Queued: kueue.QueueFor(c.Resource, policies) != "", Policies: policies}
+	queued := kueue.QueueFor(c.Resource, policies) != "" || c.Workloads.Side.Prebuilt != ""
+	return spark.Run{Number: *c.Workloads.Run, Queued: queued, Policies: policies}
 }

@@ -33,7 +33,9 @@ func (r *Reconciler[T]) clearLeftovers(ctx context.Context, current children.Own
 		}
 	}
 	for i := range all.workloads {
-		owners.Insert(types.UID(all.workloads[i].Labels[stoker.OwnerUIDLabel]))
+		if workload := &all.workloads[i]; !kueue.AwaitsAdoption(workload) {
+			owners.Insert(types.UID(workload.Labels[stoker.OwnerUIDLabel]))
+		}
 	}
 	foreign, err := r.env.Kueue.ForeignOwners(ctx, current)
 	if err != nil {
@@ -65,7 +67,7 @@ func (r *Reconciler[T]) clearLeftovers(ctx context.Context, current children.Own
 
 func (r *Reconciler[T]) clearAfter(ctx context.Context, gone children.Owner, all family, now time.Time) (time.Time, error) {
 	report := events.NewReport(&stoker.Progress{}, now)
-	c, err := r.open(ctx, r.env.Client, gone, report, new(int32), all)
+	c, err := r.open(ctx, kueue.Resource{Client: r.env.Client, Owner: gone, Run: new(int32), Report: report}, all)
 	if err != nil {
 		return time.Time{}, err
 	}

@@ -116,6 +116,13 @@ func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T
 	if status.newerThan(saved) {
 		return time.Time{}, nil // The watch is about to deliver our own write.
 	}
+	stored, side := saved, r.kind.sideOf(saved)
+	if side.Manager {
+		var err error
+		if saved, err = r.restoreStatus(ctx, status, stored); err != nil {
+			return time.Time{}, err
+		}
+	}
 	resource := saved.DeepCopyObject().(T)
 	report := events.NewReport(r.kind.Progress(resource), r.env.Clock.Now())
 	report.NamespaceSelector = r.env.Scope.Selector()
@@ -127,7 +134,7 @@ func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T
 		return r.confirmCurrent(ctx, saved, status)
 	}}
 
-	c, err := r.open(ctx, writer, owner, report, r.kind.Run(resource), all)
+	c, err := r.open(ctx, kueue.Resource{Client: writer, Owner: owner, Run: r.kind.Run(resource), Report: report, Side: side}, all)
 	if err == nil {
 		c.Resource, c.delayEvent = resource, r.kind.DelayEvent
 		c.LastSave, c.ExecutorDryRun = status.savedAt, &status.executorDryRun
@@ -135,7 +142,7 @@ func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T
 		c.Workloads.SaveUsage = func(ctx context.Context) error {
 			ahead, err := r.saveUsage(ctx, status, saved, report)
 			if err == nil {
-				saved = ahead
+				saved, stored = ahead, ahead
 				resource.SetResourceVersion(ahead.GetResourceVersion())
 			}
 			return err
@@ -148,8 +155,8 @@ func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T
 	if errors.Is(err, errStaleStatus) {
 		return time.Time{}, err
 	}
-	if !r.kind.SameStatus(saved, resource) {
-		if c != nil {
+	if changed := !r.kind.SameStatus(saved, resource); changed || side.Manager && !r.kind.SameStatus(stored, resource) {
+		if changed && c != nil {
 			c.Workloads.UpdateUsage()
 		}
 		hadConditions := len(report.Conditions) > 0
@@ -185,9 +192,9 @@ type redactedError struct {
 func (e redactedError) Error() string { return e.text }
 func (e redactedError) Unwrap() error { return e.error }
 
-func (r *Reconciler[T]) open(
-	ctx context.Context, writer client.Client, owner children.Owner, report *events.Report, run *int32, all family,
-) (*Context, error) {
+// open adds the pods and the live reader to the resource, and finds its Workloads.
+func (r *Reconciler[T]) open(ctx context.Context, resource kueue.Resource, all family) (*Context, error) {
+	writer, owner, report := resource.Client, resource.Owner, resource.Report
 	selector := client.MatchingLabels{stoker.OwnerUIDLabel: string(owner.UID)}
 	// A name that is too long for a label cannot be on any pod.
 	if r.kind.PodLabel != "" && len(validation.IsValidLabelValue(owner.Name)) == 0 {
@@ -195,7 +202,7 @@ func (r *Reconciler[T]) open(
 	}
 	source := pods.Source{Options: r.env.Pods, Client: writer, APIReader: r.env.APIReader, Selector: selector}
 	set := pods.NewSet(source, owner, report, all.pods)
-	resource := kueue.Resource{Client: writer, APIReader: r.env.APIReader, Owner: owner, Run: run, Report: report, Pods: set}
+	resource.APIReader, resource.Pods = r.env.APIReader, set
 	workloads, err := r.env.Kueue.Open(ctx, resource, all.workloads)
 	if err != nil {
 		return nil, err

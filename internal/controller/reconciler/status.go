@@ -38,6 +38,8 @@ type Status struct {
 	restsUntil     time.Time
 	published      events.Ledger
 	executorDryRun dryrun.ExecutorTry
+	// kept is set on a manager, where the status that counts is kept outside the resource.
+	kept *keptStatus
 }
 
 // Of returns what is known about a resource, which has the given progress saved.
@@ -86,7 +88,10 @@ func (s *Status) Save(
 func (s *Status) write(ctx context.Context, env Env, resource client.Object, report *events.Report, pruned func() bool) error {
 	from := resource.GetResourceVersion()
 	s.version = "" // Until the answer is in, it is unknown whether the write happened.
-	err := env.Client.Status().Update(ctx, resource)
+	err := s.kept.save(ctx, env, resource)
+	if err == nil {
+		err = env.Client.Status().Update(ctx, resource)
+	}
 	if err == nil && pruned() {
 		err = apierrors.NewBadRequest("the installed CRD drops Stoker's status fields; apply Stoker's CRDs")
 	}

@@ -60,6 +60,9 @@ func (a *adapter) beginAttempt(driver *corev1.Pod) {
 	status.SubmissionAttempts++
 	status.ExecutionAttempts++
 	status.ExposurePending = true
+	if len(a.Pinned()) > 0 {
+		a.warnOfIgnoredFields() // A policy may have come, or changed, since the spec was accepted.
+	}
 	a.Report.NotReady(stoker.ReasonStarting, startingMessage(driver))
 	a.Report.Normal(v1beta2.EventSubmitted, fmt.Sprintf("Created driver pod %s.", driver.Name))
 }
@@ -81,6 +84,9 @@ func (a *adapter) record(end ending) {
 	}
 	attempt.SparkApplicationID = status.SparkApplicationID
 	attempt.HistoryURL = a.options.Spark.HistoryURL(a.app.Name, a.app.Namespace, status.SparkApplicationID)
+	if status.Kueue != nil && a.app.Spec.Dispatched() {
+		attempt.Cluster = status.Kueue.Cluster
+	}
 	if a.attemptEnded() {
 		status.Attempts = status.Attempts[:len(status.Attempts)-1]
 	}

@@ -33,6 +33,8 @@ type Options struct {
 	MaxTrackedExecutors int
 	// DefaultTimeToLiveSeconds applies where the spec sets none. Zero keeps applications.
 	DefaultTimeToLiveSeconds int64
+	// WorkerTimeout is how long a manager waits for a worker's pods to stop, before it goes on without its word.
+	WorkerTimeout time.Duration
 	// ReadLog is nil if logs are not to be read.
 	ReadLog pods.LogTail
 }
@@ -50,8 +52,19 @@ func Kind(options Options) reconciler.Kind[*v1beta2.SparkApplication] {
 		LacksExecutors: lacksExecutors,
 		Redact:         func(app *v1beta2.SparkApplication) func(string) string { return redact.New(&app.Spec).Text },
 		DelayEvent:     v1beta2.EventLaunchDelayed,
+		MultiKueue: &reconciler.MultiKueue[*v1beta2.SparkApplication]{
+			Dispatched: func(app *v1beta2.SparkApplication) bool { return app.Spec.Dispatched() },
+			Encode:     encodeStatus, Restore: restoreStatus,
+		},
 		Adapt: func(c *reconciler.Context, app *v1beta2.SparkApplication) reconciler.Adapter {
-			return &adapter{Context: c, app: app, status: &app.Status, options: options, saved: app.Status.AppState.State}
+			local := &adapter{Context: c, app: app, status: &app.Status, options: options, saved: app.Status.AppState.State}
+			switch side := c.Workloads.Side; {
+			case side.Manager:
+				return manager{local}
+			case side.Prebuilt != "":
+				return worker{local}
+			}
+			return local
 		},
 	}
 }

@@ -1,6 +1,10 @@
 package sparkapplication
 
 import (
+	"fmt"
+
+	"k8s.io/utils/ptr"
+
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/controller/lifecycle"
 	"github.com/stoker-operator/stoker/internal/digest"
@@ -14,7 +18,7 @@ func hashSpec(spec v1beta2.SparkApplicationSpec, rerun string) (string, error) {
 	spec.Suspend, spec.TimeToLiveSeconds, spec.DriverPodDisruptionBudget = nil, nil, nil
 	spec.RestartPolicy, spec.FailureRetries, spec.RetryInterval = v1beta2.RestartPolicy{}, nil, nil
 	spec.StartDeadlineSeconds, spec.ActiveDeadlineSeconds = nil, nil
-	spec.SuspendPolicy, spec.Executor.MaxRunning = "", nil
+	spec.SuspendPolicy, spec.Executor.MaxRunning, spec.ManagedBy = "", nil, nil
 	hash, err := digest.OfJSON(spec)
 	return digest.Of(hash, rerun), err
 }
@@ -59,4 +63,10 @@ func (a *adapter) AcceptEdit() {
 func (a *adapter) recordSpec() {
 	a.status.SpecHash, a.status.ObservedRerun = a.hash.Latest(), a.revision().Rerun
 	a.Report.Observed(a.app.Generation)
+}
+
+// hashLimits identifies the fields that change a running attempt in place.
+func hashLimits(spec *v1beta2.SparkApplicationSpec) string {
+	return digest.Of(fmt.Sprint(ptr.Deref(spec.Executor.MaxRunning, -1), ptr.Deref(spec.DriverPodDisruptionBudget, false),
+		ptr.Deref(spec.StartDeadlineSeconds, -1), ptr.Deref(spec.ActiveDeadlineSeconds, -1)))
 }

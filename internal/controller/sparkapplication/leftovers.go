@@ -32,8 +32,9 @@ func (a *adapter) expire(ctx context.Context) error {
 	if fallback := cmp.Or(a.Pinned().TimeToLiveSeconds().Value, a.options.DefaultTimeToLiveSeconds); ttl == nil && fallback > 0 {
 		ttl = &fallback
 	}
-	// An edit that is not accepted yet may be a rerun.
-	if ttl == nil || a.revision() != a.accepted() || !a.Report.DueOrRequeue(a.status.TerminationTime.Add(seconds(*ttl))) {
+	// An edit that is not accepted yet may be a rerun. Kueue would create a worker's application again.
+	if ttl == nil || a.Workloads.Side.Prebuilt != "" || a.revision() != a.accepted() ||
+		!a.Report.DueOrRequeue(a.status.TerminationTime.Add(seconds(*ttl))) {
 		return nil
 	}
 	if awaited, err := a.awaitedBySchedule(ctx); awaited || err != nil {

@@ -16,7 +16,7 @@ const defaultRetryIntervalSeconds = 5
 
 // runsAgain reports whether the ended attempt is followed by another.
 func (a *adapter) runsAgain() bool {
-	return a.policyRestarts() && a.status.AirflowTask != v1beta2.AirflowFollowing
+	return a.policyRestarts() && a.Workloads.Side.Prebuilt == "" && a.status.AirflowTask != v1beta2.AirflowFollowing
 }
 
 func (a *adapter) policyRestarts() bool {

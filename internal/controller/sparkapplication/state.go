@@ -36,8 +36,9 @@ func (a *adapter) State() lifecycle.State {
 func (a *adapter) appState() v1beta2.ApplicationStateType { return a.status.AppState.State }
 
 // attemptLive reports whether a driver was created whose end is not recorded yet.
-func (a *adapter) attemptLive() bool {
-	state := a.appState()
+func (a *adapter) attemptLive() bool { return isLive(a.appState()) }
+
+func isLive(state v1beta2.ApplicationStateType) bool {
 	return state == v1beta2.StateSubmitted || state == v1beta2.StateRunning || state == v1beta2.StateUnknown
 }
 

@@ -15,6 +15,7 @@ enforceQuota:
   enabled: true
   namespaceSelector: {matchLabels: {team: "7"}}
   serviceAccounts: [airflow]
+multiKueue: {manager: {enabled: true}, worker: {enabled: true}}
 controller:
   workers: 3
   logLevel: 2

@@ -368,6 +368,10 @@ spec:
                     required:
                     - count
                     type: object
+                  cluster:
+                    description: Cluster is the worker that MultiKueue gave the Workload
+                      to.
+                    type: string
                   clusterQueue:
                     description: ClusterQueue is the queue that admitted the Workload.
                     type: string
