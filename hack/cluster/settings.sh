@@ -18,6 +18,8 @@ cgroup=/stoker-cluster
 # The only address outside the node's network namespace: the API server's port on loopback.
 api_port=${STOKER_CLUSTER_PORT:-26443}
 
+read -ra spark_versions <<<"${STOKER_SPARK_VERSIONS:-4.1 3.5}"
+
 node_name=stoker-node
 node_ip=10.244.0.1
 pod_range=10.244.0.0/24
