@@ -109,6 +109,18 @@ var _ = Describe("On an API server, the chart", Label("cluster"), Ordered, func(
 		expectQuotaEnforced(ctx, c)
 	})
 
+	It("lets a manager's Kueue write status, and gives a worker's account no more than Kueue needs", func(ctx context.Context) {
+		c.helm("install", "stoker", chartDir, "--set", "crds.install=false,multiKueue.manager.enabled=true,multiKueue.worker.enabled=true")
+		defer c.helm("uninstall", "stoker", "--no-hooks")
+		status := permission{"sparkoperator.k8s.io", "sparkapplications/status", "patch"}
+		Eventually(c.may).WithArguments(ctx, "kueue-system:kueue-controller-manager", status, "etl").Should(BeTrue())
+		account := operatorNamespace + ":stoker-multikueue"
+		Eventually(c.may).WithArguments(ctx, account, permission{"batch", "jobs", "watch"}, "").Should(BeTrue())
+		for _, p := range []permission{status, {"batch", "jobs", "create"}, {"", "pods", "create"}, {"", "secrets", "get"}} {
+			Expect(c.may(ctx, account, p, "etl")).To(BeFalse(), "%v", p)
+		}
+	})
+
 	DescribeTable("runs the operator under its own rights and uninstalls cleanly", func(ctx context.Context, mode, values string) {
 		served, other := mode+"-served", mode+"-other"
 		c.addNamespace(ctx, served, map[string]string{"spark": mode})

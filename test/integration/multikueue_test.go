@@ -51,6 +51,11 @@ var _ = Describe("With MultiKueue", Label("multikueue"), Ordered, ContinueOnFail
 			client.RawPatch(types.MergePatchType, []byte(`{"spec":{"managedBy":null}}`)))).
 			To(MatchError(ContainSubstring("spec.managedBy: Invalid value")))
 
+		plugin := pluginAdmin(f.manager.Env)
+		Eventually(plugin.succeeds).WithArguments("status pi").Should(MatchRegexp(`Cluster +%s`, worker.name))
+		Expect(plugin.succeeds("queue")).To(ContainSubstring("on cluster " + worker.name))
+		Eventually(plugin.cannot).WithArguments("logs pi").Should(ContainSubstring("--context " + worker.name))
+
 		By("bursting on the worker's quota alone")
 		remote.Spark().AddExecutors(1)
 		Eventually(app.Status).Should(HaveField("Kueue.Grants", HaveValue(Equal(stoker.Grants{Floor: 1, Burst: 1}))))

@@ -78,6 +78,7 @@ var _ = Describe("A failed attempt", func() {
 		Eventually(app.Drivers).Should(HaveLen(2))
 		Expect(app.Status().Attempts).To(ConsistOf(And(HaveField("Message", want), HaveField("SparkApplicationID", first),
 			HaveField("HistoryURL", "https://history.example.com/history/"+first))))
+		Expect(pluginAdmin(env).succeeds("status pi")).To(And(ContainSubstring("KeyError"), ContainSubstring("/history/"+first)))
 	})
 
 	It("names the executors' failure if the log cannot be read", func() {
