@@ -117,13 +117,16 @@ rules:
     resources:
     - grpcroutes
     verbs:
+    - create
     - delete
     - get
+    - patch
   - apiGroups:
     - gateway.networking.k8s.io
     resources:
     - httproutes
     verbs:
+    - create
     - delete
     - get
   - apiGroups:

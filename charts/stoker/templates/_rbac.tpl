@@ -47,7 +47,6 @@ subjects:
 {{- if not .Values.crds.sparkCluster }}
 {{- $unused = list "horizontalpodautoscalers" "networkpolicies" "sparkclusters" "statefulsets" "configmaps:patch" "poddisruptionbudgets:patch" }}
 {{- end }}
-{{- if not .Values.controller.routes.gateway }}{{ $unused = concat $unused (list "grpcroutes:create" "grpcroutes:patch" "httproutes:create") }}{{ end }}
 {{- if not .Values.controller.readDriverLogs }}{{ $unused = append $unused "pods/log" }}{{ end }}
 {{- $rules := dict "namespaced" list "cluster" list }}
 {{- range $rule := (.Files.Get "files/role.yaml" | fromYaml).rules }}
