@@ -18,5 +18,5 @@ var _ = It("The CRDs are small enough for a plain kubectl apply -k config/crd", 
 	out, err := exec.Command(filepath.Join(assets, "kubectl"), "--kubeconfig", harness.New().Kubeconfig,
 		"apply", "--dry-run=server", "-k", controlplane.RepoPath("config", "crd")).CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), "%s", out)
-	Expect(strings.Count(string(out), "configured (server dry run)")).To(Equal(4), "%s", out)
+	Expect(strings.Count(string(out), "configured (server dry run)")).To(Equal(5), "%s", out)
 })

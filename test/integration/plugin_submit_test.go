@@ -77,7 +77,8 @@ var _ = Describe("kubectl stoker with another launcher's input", func() {
 	It("leaves nothing behind when a submission is refused at any step", func() {
 		env := harness.New()
 		script := localFile("etl.py", []byte("print()"))
-		Expect(pluginTenant(env, "editor").cannot(submit + script)).To(ContainSubstring(`cannot patch resource "configmaps"`))
+		Expect(pluginTenant(env, "editor", "configmaps").cannot(submit + script)).
+			To(ContainSubstring(`cannot patch resource "configmaps"`))
 		_, refusal := pluginAdmin(env).start(submit + "--queue not/valid " + script).wait(cli.ExitFailed)
 		Expect(refusal).To(ContainSubstring("metadata.labels"))
 

@@ -38,7 +38,8 @@ var _ = Describe("kubectl stoker", func() {
 			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}, ObjectMeta: metav1.ObjectMeta{Name: "script"},
 		}
 		job := manifestOf(harness.App("pi").Queue("small").Retries(1, 1))
-		Expect(editor.cannot("run -f -", script, job)).To(ContainSubstring(`cannot patch resource "configmaps"`))
+		Expect(pluginTenant(env, "editor", "configmaps").cannot("run -f -", script, job)).
+			To(ContainSubstring(`cannot patch resource "configmaps"`))
 
 		run := editor.start("run -f -", job)
 		app := submitted(env, run, "pi")

@@ -47,7 +47,7 @@ var _ = Describe("Routes", func() {
 		Eventually(routed).Should(BeFalse())
 
 		server := newServer("sql")
-		Eventually(server).Should(HaveField("RouteHost", "sql."+env.Namespace+".example.com"))
+		Eventually(server).Should(And(HaveField("RouteHost", "sql."+env.Namespace+".example.com"), HaveField("PodName", "sql-server")))
 		route := &gatewayv1.GRPCRoute{}
 		Expect(env.Get("sql-route", route)).To(BeTrue())
 		Expect(route.Spec.Rules[0].BackendRefs).To(ConsistOf(HaveField("Name", BeEquivalentTo(server().ServiceName))))
