@@ -25,8 +25,9 @@ func Refused(err error) bool {
 	case http.StatusInternalServerError:
 		return !apierrors.IsServerTimeout(err) && !strings.Contains(err.Error(), "etcdserver:")
 	case http.StatusForbidden:
-		// That is how admission answers while an API server starts.
-		return !strings.Contains(err.Error(), "not yet ready to handle request")
+		// That is how admission answers while an API server starts, and to an owner reference for half a minute after its CRD has come.
+		return !strings.Contains(err.Error(), "not yet ready to handle request") &&
+			!strings.Contains(err.Error(), "cannot find RESTMapping for APIVersion")
 	default:
 		return code >= http.StatusBadRequest && code < http.StatusInternalServerError
 	}

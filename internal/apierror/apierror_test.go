@@ -26,6 +26,7 @@ func TestSorting(t *testing.T) {
 		"a webhook that is down":  {apierrors.NewInternalError(errors.New("failed calling webhook")), true, false},
 		"an expired token":        {apierrors.NewUnauthorized(""), true, false},
 		"admission that starts":   {forbidden("not yet ready to handle request"), false, false},
+		"an owner of a new kind":  {forbidden("cannot set blockOwnerDeletion: cannot find RESTMapping for APIVersion a/v1"), false, false},
 		"roles not read yet":      {forbidden(`User "stoker" cannot create resource "pods" in API group ""`), true, false},
 		"a full quota":            {forbidden("exceeded quota: team"), true, false},
 		"an owner new to Kueue":   {forbidden("workload owner not found"), true, false},
