@@ -131,7 +131,7 @@ spec:
 })
 
 var _ = Describe("A standalone cluster", Label("cluster"), func() {
-	It("runs a job from a queue, on workers that outlived their first master", func(ctx SpecContext) {
+	DescribeTable("runs a job from a queue", func(ctx SpecContext, replaceMaster bool) {
 		t := newTenant(ctx, "200m")
 		cluster := &apachev1.SparkCluster{}
 		Expect(yaml.UnmarshalStrict(fmt.Appendf(nil, `
@@ -148,9 +148,11 @@ spec:
 		Eventually(ctx, reread(cluster)).Should(HaveField("Status.CurrentState.CurrentStateSummary", apachev1.StateRunningHealthy))
 		Eventually(ctx, t.logs("etl-master-0", "")).Should(ContainSubstring(offer))
 
-		By("replacing the master, which the worker finds at its new address")
-		t.kubectl(ctx, "delete", "pod", "etl-master-0")
-		Eventually(ctx, t.events(cluster, stoker.EventReady)).Should(HaveLen(2))
+		if replaceMaster {
+			By("replacing the master, which the worker finds at its new address")
+			t.kubectl(ctx, "delete", "pod", "etl-master-0")
+			Eventually(ctx, t.events(cluster, stoker.EventReady)).Should(HaveLen(2))
+		}
 
 		job := clientPod("job", "/opt/spark/bin/spark-submit", "--master", cluster.Status.MasterURL, "--executor-memory", "512m",
 			"--conf", "spark.driver.host=$(POD_IP)", "--conf", "spark.ui.enabled=false",
@@ -164,5 +166,9 @@ spec:
 		t.patch(ctx, cluster, suspend)
 		Eventually(ctx, t.events(cluster, stoker.EventSuspendHeld)).Should(HaveLen(1))
 		t.expectQuotaFree(ctx)
-	})
+	},
+		Entry("as it was started", false),
+		// A worker can take two minutes to notice.
+		Entry("on workers that outlived their first master", slow, true),
+	)
 })

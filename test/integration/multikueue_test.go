@@ -31,7 +31,8 @@ func haveCounts(counts map[string]int) OmegaMatcher {
 	return And(matchers...)
 }
 
-var _ = Describe("With MultiKueue", Label("multikueue"), Ordered, ContinueOnFailure, func() {
+// These take minutes on one process, so they start first.
+var _ = Describe("With MultiKueue", Label("multikueue"), Ordered, ContinueOnFailure, SpecPriority(1), func() {
 	var manager, east, west *harness.Cluster
 	BeforeAll(func() {
 		manager, east = managerCluster(), harness.Shared()
