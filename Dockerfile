@@ -16,7 +16,7 @@ COPY internal internal
 ARG TARGETOS
 ARG TARGETARCH
 ARG VERSION=devel
-RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -buildvcs=false -o /out/stoker \
+RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -buildvcs=false -gcflags=all=-dwarf=false -o /out/stoker \
       -ldflags "-s -w -X github.com/stoker-operator/stoker/internal/version.Version=$VERSION" ./cmd/stoker
 
 FROM $BASE_IMAGE

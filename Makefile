@@ -3,8 +3,10 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 
-# One setting for every build, so that tests, tools and the image share a build cache.
+# The Dockerfile and hack/tool compile with the same settings, so that tests, tools and the image share a build cache.
+# Every binary is linked without debug information, and making it anyway takes a fifth of the compiler's time.
 export CGO_ENABLED ?= 0
+export GOFLAGS := $(filter-out -gcflags=all=-dwarf=false,$(shell go env GOFLAGS)) -gcflags=all=-dwarf=false
 
 include $(sort $(wildcard hack/make/*.mk))
 

@@ -12,6 +12,11 @@ LDFLAGS := -s -w -X github.com/stoker-operator/stoker/internal/version.Version=$
 build: ## Build stoker and kubectl-stoker into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
+# Fills the build cache with the operator's packages, so that the image needs only a link.
+.PHONY: compile
+compile:
+	go build ./internal/operator
+
 .PHONY: image
 image: ## Build and check the image with buildah, offline, into dist/stoker-image.tar
 	hack/image $(IMAGE) $(VERSION) $(IMAGE_ARCHIVE)
