@@ -30,7 +30,8 @@ func (s *server) Observe(ctx context.Context, snapshot *lifecycle.Snapshot) erro
 // Health implements serving.Server.
 func (s *server) Health(ctx context.Context) (serving.Health, error) {
 	name, made := spark.ConnectPodName(s.connect), s.connect.Status.Server.PodName != ""
-	if s.pod() == nil && made {
+	// Each run's server has the same name, so the cache may still show the last one.
+	if cached := s.pod(); (cached != nil) != made || cached != nil && (pods.Deleted(cached) || ending(cached) != "") {
 		if err := s.Pods.Confirm(ctx); err != nil {
 			return serving.Health{}, err
 		}
