@@ -120,7 +120,7 @@ func (w *Workloads) create(ctx context.Context, workload *kueueapi.Workload) err
 	err := w.Client.Create(ctx, workload)
 	switch {
 	case err == nil:
-		w.base, w.uncached = workload, true
+		w.base, w.uncached, w.createdBase = workload, true, true
 		events.Log(ctx, "Created a Workload", workload)
 		w.recordPending(workload, Enqueued)
 		w.foundPending(workload, stoker.ReasonWaitingForQuota, "")

@@ -31,7 +31,7 @@ func (w *Workloads) hasBurstQuota(pod *corev1.Pod) bool {
 // may never get an answer, since Kueue sets aside those that are like one which it has turned down.
 func (w *Workloads) AwaitsAnswer() bool {
 	for _, burst := range w.bursts {
-		if condition(burst, kueueapi.WorkloadQuotaReserved).Type == "" && w.Report.Now.Before(burst.CreationTimestamp.Add(answerTime)) {
+		if condition(burst, kueueapi.WorkloadQuotaReserved).Type == "" && w.Report.Now.Before(burst.CreationTimestamp.Add(AnswerTime)) {
 			return true
 		}
 	}

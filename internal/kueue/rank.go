@@ -46,7 +46,7 @@ func (w *Workloads) rankBursts(ctx context.Context, l *ladder, kept []*corev1.Po
 	stages := l.rank(w.standing(kept))
 	if len(stages) > 0 && w.AwaitsAnswer() {
 		// New bursts reach Kueue and the cache out of order. The gaps that this shows close by themselves.
-		w.Report.RequeueAt(w.Report.Now.Add(answerTime))
+		w.Report.RequeueAt(w.Report.Now.Add(AnswerTime))
 		return false, nil
 	}
 	for _, stage := range stages {

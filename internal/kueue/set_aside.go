@@ -15,12 +15,22 @@ import (
 )
 
 const (
-	// answerTime is how long Kueue gets to look at a Workload before it is taken to be set aside. The verdict on its class may
+	// AnswerTime is how long Kueue gets to look at a Workload before it is taken to be set aside. The verdict on its class may
 	// date from before the queue emptied or grew, and showing that to a job about to be admitted would be false, and cost a write.
-	answerTime = 3 * time.Second
+	AnswerTime = 3 * time.Second
 	// silenceTime is how long it takes until Kueue's silence is itself reported.
 	silenceTime = 30 * time.Second
 )
+
+// Answered reports whether Kueue has written on one of the Workloads.
+func Answered(workloads []kueueapi.Workload) bool {
+	for i := range workloads {
+		if reserved(&workloads[i]) || revoked(&workloads[i]) || currentMessage(&workloads[i]) != "" {
+			return true
+		}
+	}
+	return false
+}
 
 var blamesQueue = regexp.MustCompile(`^(Local|Cluster)Queue \S+ (is inactive|doesn't exist|not found)$`)
 
@@ -43,7 +53,7 @@ func (w *Workloads) whyPending(ctx context.Context, workload *kueueapi.Workload)
 	if blamesQueue.MatchString(own) {
 		own, reason, detail = "", stoker.ReasonWaitingForQuota, "" // The queue has been created or resumed since.
 	}
-	if own != "" && !isVerdict(own) && !bypassed(own) || !w.queuedFor(answerTime) {
+	if own != "" && !isVerdict(own) && !bypassed(own) || !w.queuedFor(AnswerTime) {
 		return reason, detail, nil
 	}
 

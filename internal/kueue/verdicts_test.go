@@ -94,14 +94,14 @@ func TestASilentWorkloadIsExplainedInTime(t *testing.T) {
 		workloads.Report.Set(stoker.ConditionAdmitted, false, last.Reason, last.Message)
 		return last.Message
 	}
-	g.Expect(shownAfter(answerTime)).To(Equal(pendingMessage(workloads.base)))
+	g.Expect(shownAfter(AnswerTime)).To(Equal(pendingMessage(workloads.base)))
 	g.Expect(workloads.Report.RequeueTime()).To(BeTemporally("==", now.Add(silenceTime)))
 	g.Expect(shownAfter(silenceTime)).To(ContainSubstring("Kueue has given no reason"))
 
 	workloads = waitingWorkloads(t, turnedDown(1, ""))
 	workloads.readers.verdicts.note(equivalenceClass{key: equivalenceKey(workloads.base)}, turnedDown(2, queueTooTiny))
 	g.Expect(shownAfter(0)).To(Equal(pendingMessage(workloads.base)), "Kueue may be about to admit it")
-	g.Expect(shownAfter(answerTime)).To(HaveSuffix(queueTooTiny))
+	g.Expect(shownAfter(AnswerTime)).To(HaveSuffix(queueTooTiny))
 	workloads.readers.verdicts = newVerdicts()
 	g.Expect(shownAfter(time.Hour)).To(HaveSuffix(queueTooTiny), "a restart forgets verdicts")
 }

@@ -45,7 +45,8 @@ type Workloads struct {
 	base   *kueueapi.Workload
 	// uncached means that base came from a live read. The cache may yet show older versions of it, so
 	// only what the informer delivers is put into status.
-	uncached bool
+	uncached    bool
+	createdBase bool
 	// floor is the floor Workload that saved status names, and spentFloors are any others.
 	floor       *kueueapi.Workload
 	spentFloors []*kueueapi.Workload
@@ -220,6 +221,9 @@ func (w *Workloads) confirm(ctx context.Context) error {
 
 // Queued reports whether the resource has a base Workload, or had one that vanished unasked.
 func (w *Workloads) Queued() bool { return w.base != nil || w.baseInStatus() }
+
+// CreatedBase reports whether this reconcile has created the base Workload.
+func (w *Workloads) CreatedBase() bool { return w.createdBase }
 
 // Stray reports whether there is a waiting base Workload that no pod was ever released on.
 func (w *Workloads) Stray() bool {

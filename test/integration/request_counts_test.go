@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/test/harness"
 )
@@ -73,6 +74,22 @@ var _ = Describe("The requests of a launch", func() {
 			}
 		}
 		Expect(writes).To(HaveExactElements("create workloads", "patch workloads/status", "delete workloads", "patch workloads"))
+	})
+
+	It("are four writes to queue it and show Kueue's reason", func() {
+		env.Queue.Occupy("100")
+		env.Proxy.WaitIdle()
+		began := time.Now()
+		app := env.Create(harness.App("pi").Queued())
+		waitExplained(app)
+		env.Proxy.WaitIdle()
+		Expect(requestsSince(began, "write")).To(Equal(map[string]int{
+			"create workloads": 1, "update sparkapplications/status": 1, "create events": 2,
+		}))
+		Expect(app.Status().Timeline).To(HaveExactElements(
+			HaveField("Reason", v1beta2.EventAdded),
+			And(HaveField("Reason", stoker.EventAdmissionPending), HaveField("Message", ContainSubstring("Kueue says"))),
+		))
 	})
 
 	It("are one read and eight writes from admission on", func() {

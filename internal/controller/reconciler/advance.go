@@ -35,6 +35,7 @@ func (m *machine) putOff(err error) { m.laterErr = errors.Join(m.laterErr, err) 
 func advance(ctx context.Context, c *Context, adapter Adapter) error {
 	m := &machine{Context: c, adapter: adapter}
 	goOn, err := adapter.Sync(ctx)
+	c.reportResults()
 	for goOn {
 		var stepErr error
 		goOn, stepErr = m.step(ctx)

@@ -116,6 +116,9 @@ func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T
 	if status.newerThan(saved) {
 		return time.Time{}, nil // The watch is about to deliver our own write.
 	}
+	if status.first.waits(saved, all, r.env.Clock.Now()) {
+		return status.first.until, nil
+	}
 	stored, side := saved, r.kind.sideOf(saved)
 	if side.Manager {
 		var err error
@@ -127,6 +130,7 @@ func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T
 	report := events.NewReport(r.kind.Progress(resource), r.env.Clock.Now())
 	report.NamespaceSelector = r.env.Scope.Selector()
 	report.RedactWith(func() func(string) string { return r.kind.Redact(saved) })
+	isNew := len(report.Conditions) == 0
 	var checking sync.Mutex // Pods are deleted in parallel.
 	writer := &guardedClient{Client: r.env.Client, check: func(ctx context.Context) error {
 		checking.Lock()
@@ -147,10 +151,17 @@ func (r *Reconciler[T]) serve(ctx context.Context, owner children.Owner, saved T
 			}
 			return err
 		}
-		c.reportResults()
+		if !isNew { // A new resource's first step is its adapter's.
+			c.reportResults()
+		}
 		err = errors.Join(advance(ctx, c, r.kind.Adapt(c, resource)), c.Pods.ShortenGrace(ctx), c.Workloads.DeleteUnused(ctx))
 		err = errors.Join(err, c.Pods.ReportRefusal(err == nil))
 		report.WarnIfStalled()
+	}
+	if err == nil {
+		if until := status.first.putOff(c, isNew); !until.IsZero() {
+			return until, nil
+		}
 	}
 	if errors.Is(err, errStaleStatus) {
 		return time.Time{}, err

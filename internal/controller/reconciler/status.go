@@ -36,6 +36,7 @@ type Status struct {
 	savedAt time.Time
 	// restsUntil puts off the next reconcile of a resource with many pods.
 	restsUntil     time.Time
+	first          firstStatus
 	published      events.Ledger
 	executorDryRun dryrun.ExecutorTry
 	// kept is set on a manager, where the status that counts is kept outside the resource.
