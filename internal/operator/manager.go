@@ -34,6 +34,7 @@ const parallelWrites = 16
 func Run(ctx context.Context, cfg *rest.Config, o Options) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
+	go paceCollector(ctx)
 	namespaces, err := readableNamespaces(ctx, cfg, o, abort)
 	if err != nil {
 		return err

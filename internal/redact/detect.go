@@ -44,6 +44,9 @@ func collect(spec any) ([]string, error) {
 		if looksSecret(key, value) {
 			secrets = append(secrets, strings.TrimSpace(value))
 		}
+		if !strings.ContainsAny(value, "@=") {
+			return value // It cannot match, and the search is slow.
+		}
 		for _, match := range embeddedSecret.FindAllStringSubmatch(value, maxSecrets) {
 			secrets = append(secrets, match[1]+match[2])
 		}

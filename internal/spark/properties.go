@@ -24,6 +24,11 @@ func EncodeProperties(values map[string]string) string {
 }
 
 func writeEscaped(file *strings.Builder, text, special string) {
+	if !strings.ContainsFunc(text, func(char rune) bool { return char < ' ' || char > '~' || char == '\\' }) &&
+		!strings.ContainsAny(text, special) {
+		file.WriteString(text)
+		return
+	}
 	for _, char := range text {
 		switch {
 		case char == '\n':
