@@ -6,16 +6,15 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	kueueapi "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
-	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/api/v1beta2"
 )
 
 const idleTime = 30 * time.Second
 
-// backlog fills a queue whose quota one job holds, first with a tenth of the applications.
+// backlog fills a queue whose quota one job holds, first with a tenth of the applications. Then it deletes them.
 func backlog(ctx context.Context, t *target) error {
 	if err := t.createQueue(ctx, 2); err != nil {
 		return err
@@ -23,35 +22,70 @@ func backlog(ctx context.Context, t *target) error {
 	if _, err := t.runDriver(ctx, application(busy, "holder", queue)); err != nil {
 		return err
 	}
-	queued, elapsed := 0, time.Duration(0)
-	for _, total := range []int{t.scaled(1000), t.scaled(10_000)} {
-		used, err := t.cost(ctx, func() error {
-			began := time.Now()
-			if err := t.submit(ctx, fmt.Sprint("job-", total, "-"), queue, total-queued); err != nil {
-				return err
-			}
-			ended, err := t.seen.awaitLast(ctx, explained, busy+"/job-", total)
-			elapsed += ended.Sub(began)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		each := float64(max(1, total-queued))
-		result(fmt.Sprintf("%d queued applications of %d sizes, with Kueue's reason", total, sizes),
-			fmt.Sprintf("%.0f s, %.0f MiB resident (at most %.0f); each %.1f writes, %.1f ms of CPU",
-				elapsed.Seconds(), used.residentMiB, t.local.peakMiB(), used.writes/each, 1000*used.cpuSeconds/each))
-		queued = total
-	}
-	idle, err := t.cost(ctx, func() error { time.Sleep(idleTime); return nil })
-	result(fmt.Sprintf("  in the next %s", idleTime),
-		fmt.Sprintf("%.0f writes, %.0f reads, %.0f MiB resident", idle.writes, idle.reads, idle.residentMiB))
-	t.profile(ctx, "heap")
-	t.profile(ctx, "allocs")
-	if err != nil || t.local == nil {
+	atFirst, err := t.usageAtRest(ctx)
+	if err != nil {
 		return err
 	}
-	return t.restart(ctx)
+	result("Before the backlog", atFirst.memory())
+	tenth, total := t.scaled(1000), t.scaled(10_000)
+	if err := errors.Join(t.enqueue(ctx, 0, tenth), t.enqueue(ctx, tenth, total)); err != nil {
+		return err
+	}
+	idle, err := t.cost(ctx, func() error { time.Sleep(idleTime); return nil })
+	if err != nil {
+		return err
+	}
+	result(fmt.Sprintf("  in the next %s", idleTime), fmt.Sprintf("%.0f writes, %.0f reads; %s", idle.writes, idle.reads, idle.memory()))
+	t.profile(ctx, "heap?gc=1")
+	t.profile(ctx, "allocs")
+	if t.local == nil {
+		return nil
+	}
+	if err := t.restart(ctx); err != nil {
+		return err
+	}
+	return t.deleteBacklog(ctx, total)
+}
+
+// backlogged returns an application with an image and a conf of its own.
+func backlogged(i int) *v1beta2.SparkApplication {
+	app := application(busy, fmt.Sprint("job-", i), queue)
+	app.Spec.Executor.Memory = new(fmt.Sprint(1+i%sizes, "g"))
+	app.Spec.Image = new(fmt.Sprintf("registry.example.com/jobs/%s:4.1.2", app.Name))
+	app.Spec.SparkConf = map[string]string{
+		"spark.sql.shuffle.partitions": fmt.Sprint(1 + i),
+		"spark.sql.warehouse.dir":      "s3a://warehouse/" + app.Name,
+		"spark.example.input":          "s3a://landing/" + app.Name,
+	}
+	return app
+}
+
+// enqueue grows the backlog from one length to another.
+func (t *target) enqueue(ctx context.Context, from, to int) error {
+	triedBefore, err := t.dryRuns(ctx)
+	if err != nil {
+		return err
+	}
+	var took time.Duration
+	used, err := t.cost(ctx, func() error {
+		began := time.Now()
+		if err := atOnce(ctx, to-from, func(i int) error { return t.Create(ctx, backlogged(from+i)) }); err != nil {
+			return err
+		}
+		ended, err := t.seen.awaitLast(ctx, explained, busy+"/job-", to)
+		took = ended.Sub(began)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	tried, err := t.dryRuns(ctx)
+	each, dryRuns := float64(max(1, to-from)), tried-triedBefore
+	result(fmt.Sprintf("From %d to %d queued applications, with Kueue's reason", from, to),
+		fmt.Sprintf("%.0f s; each %.1f writes, %.1f dry runs, %.1f reads, %.1f ms of CPU",
+			took.Seconds(), (used.writes-dryRuns)/each, dryRuns/each, used.reads/each, 1000*used.cpuSeconds/each))
+	result("  memory", fmt.Sprintf("%s (at most %.0f resident)", used.memory(), t.local.peakMiB()))
+	return err
 }
 
 // restart shows what a new process, or a new leader, does with a backlog that it finds.
@@ -64,62 +98,31 @@ func (t *target) restart(ctx context.Context) error {
 	began := time.Now().Add(-launch)
 	used, err := t.usageAtRest(ctx)
 	result("  after a restart, with one launch",
-		fmt.Sprintf("launched in %.1f s, at rest in %.0f s; %.0f writes, %.0f reads, %.0f MiB resident (at most %.0f)",
-			launch.Seconds(), time.Since(began).Seconds(), used.writes, used.reads, used.residentMiB, t.local.peakMiB()))
+		fmt.Sprintf("launched in %.1f s, at rest in %.0f s; %.0f writes, %.0f reads, %s (at most %.0f resident)",
+			launch.Seconds(), time.Since(began).Seconds(), used.writes, used.reads, used.memory(), t.local.peakMiB()))
 	return err
 }
 
-// drain runs backlogs of two lengths through the same quota, and ends each driver as it appears. The jobs
-// differ in size, so the quota that is left differs after each, and with it Kueue's reason for all that wait.
-func drain(ctx context.Context, t *target) error {
-	const cpus = 60
-	if err := t.createQueue(ctx, cpus); err != nil {
-		return err
-	}
-	for _, count := range []int{t.scaled(100), t.scaled(1000)} {
-		prefix, reasonsBefore := fmt.Sprint("of-", count, "-"), t.seen.reasons.Load()
-		var took time.Duration
-		used, err := t.cost(ctx, func() error {
-			defer func(began time.Time) { took = time.Since(began) }(time.Now())
-			if err := atOnce(ctx, count, func(i int) error {
-				app := application(busy, fmt.Sprint(prefix, i), queue)
-				app.Spec.Executor.Instances = new(int32(1 + i%5))
-				return t.Create(ctx, app)
-			}); err != nil {
-				return err
-			}
-			if err := t.seen.await(ctx, explained, busy+"/"+prefix, count-cpus/2); err != nil {
-				return err
-			}
-			return t.endDrivers(ctx, prefix, count)
-		})
-		if err != nil {
+// deleteBacklog shows whether the operator gives its memory back.
+func (t *target) deleteBacklog(ctx context.Context, count int) error {
+	used, err := t.cost(ctx, func() error {
+		if err := atOnce(ctx, count, func(i int) error { return t.Delete(ctx, backlogged(i)) }); err != nil {
 			return err
 		}
-		each := float64(count)
-		result(fmt.Sprintf("A backlog of %d, from submission to completion", count),
-			fmt.Sprintf("%.0f s; each %.1f writes, %.1f reads, %.1f ms of CPU, %.1f reasons from Kueue", took.Seconds(),
-				used.writes/each, used.reads/each, 1000*used.cpuSeconds/each, float64(t.seen.reasons.Load()-reasonsBefore)/each))
-	}
-	return nil
-}
-
-func (t *target) endDrivers(ctx context.Context, prefix string, count int) error {
-	ended := sets.New[string]()
-	return until(ctx, func() (bool, error) {
-		var drivers corev1.PodList
-		if err := t.seen.List(ctx, &drivers, client.InNamespace(busy), client.MatchingLabels{stoker.RoleLabel: stoker.RoleDriver},
-			client.UnsafeDisableDeepCopy); err != nil {
-			return false, err
+		if err := until(ctx, func() (bool, error) {
+			var left kueueapi.WorkloadList
+			err := t.seen.List(ctx, &left, client.InNamespace(busy), client.Limit(2), client.UnsafeDisableDeepCopy)
+			return len(left.Items) == 1, err // The holder's.
+		}); err != nil {
+			return err
 		}
-		for i := range drivers.Items {
-			if driver := &drivers.Items[i]; driver.Status.Phase == corev1.PodPending && !ended.Has(driver.Name) {
-				ended.Insert(driver.Name)
-				if err := t.setPhase(ctx, driver.Name, corev1.PodSucceeded); err != nil {
-					return false, err
-				}
-			}
-		}
-		return len(t.seen.reached(completed, busy+"/"+prefix)) == count, nil
+		// An idle Go program collects its garbage every two minutes. This spares the wait.
+		_, err := fetch(ctx, "http://"+t.local.pprof+"/debug/pprof/heap?gc=1")
+		time.Sleep(idleTime)
+		return err
 	})
+	if err == nil {
+		result(fmt.Sprintf("  %s after the backlog was deleted", idleTime), used.memory())
+	}
+	return err
 }

@@ -52,8 +52,10 @@ var scenarios = []struct {
 	{"drain", drain},
 	{"executors", executors},
 	{"elastic", elastic},
+	{"sharing", sharing},
 	{"fairness", fairness},
 	{"backlog", backlog},
+	{"finished", finished},
 }
 
 func main() {

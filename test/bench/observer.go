@@ -40,6 +40,8 @@ const (
 	admitted milestone = "admitted"
 	// released is a pod without a scheduling gate.
 	released milestone = "released"
+	// deleted is a pod that is gone.
+	deleted milestone = "deleted"
 )
 
 // observer notes when a watch first shows each milestone, so that the operator and the bare client are timed alike.
@@ -68,7 +70,9 @@ func observe(ctx context.Context, config *rest.Config, scheme *runtime.Scheme) (
 			continue // The scenarios without a queue need no Kueue.
 		}
 		if err == nil {
-			_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: o.note, UpdateFunc: o.noteChange})
+			_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+				AddFunc: o.note, UpdateFunc: o.noteChange, DeleteFunc: o.noteDeletion,
+			})
 		}
 		if err != nil {
 			return nil, err
@@ -84,6 +88,12 @@ func (o *observer) noteChange(before, now any) {
 		o.reasons.Add(1)
 	}
 	o.note(now)
+}
+
+func (o *observer) noteDeletion(object any) {
+	if pod, is := object.(*corev1.Pod); is {
+		o.mark(deleted, pod.Namespace, pod.Name)
+	}
 }
 
 func whyPending(object any) string {

@@ -31,9 +31,9 @@ func startOperator(binary string, plane *controlplane.Plane) (*localOperator, er
 }
 
 func (o *localOperator) start() (err error) {
-	// GOGC is Go's default, which the control plane's programs do not use.
+	// GOGC is cleared, as in the chart. The control plane's programs have one of their own.
 	o.Process, err = controlplane.StartProcess(filepath.Join(o.plane.Dir, "stoker.log"),
-		[]string{"KUBECONFIG=" + o.plane.Kubeconfig, "GOGC=100"}, o.binary,
+		[]string{"KUBECONFIG=" + o.plane.Kubeconfig, "GOGC="}, o.binary,
 		"--namespaces="+busy+","+quiet, "--health-probe-bind-address=0", "--metrics-secure=false",
 		"--metrics-bind-address="+o.metrics, "--pprof-bind-address="+o.pprof)
 	return err

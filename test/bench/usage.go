@@ -12,24 +12,28 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"k8s.io/client-go/discovery"
 )
 
 // usage is what the operator has used since it started. It is not a number where its metrics are not at hand.
-type usage struct{ cpuSeconds, residentMiB, writes, reads float64 }
+type usage struct{ cpuSeconds, residentMiB, liveMiB, writes, reads float64 }
 
 func (t *target) usage(ctx context.Context) (usage, error) {
 	if t.metricsURL == "" {
-		return usage{math.NaN(), math.NaN(), math.NaN(), math.NaN()}, nil
+		return usage{math.NaN(), math.NaN(), math.NaN(), math.NaN(), math.NaN()}, nil
 	}
 	page, err := fetch(ctx, t.metricsURL)
 	var u usage
 	for line := range strings.Lines(string(page)) {
-		value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' ')+1:]), 64) // Comments have none.
+		value := sampleValue(line)
 		switch requests := strings.HasPrefix(line, "rest_client_requests_total"); {
 		case strings.HasPrefix(line, "process_cpu_seconds_total"):
 			u.cpuSeconds = value
 		case strings.HasPrefix(line, "process_resident_memory_bytes"):
 			u.residentMiB = value / (1 << 20)
+		case strings.HasPrefix(line, "go_gc_heap_live_bytes"):
+			u.liveMiB = value / (1 << 20)
 		case requests && strings.Contains(line, `method="GET"`):
 			u.reads += value
 		case requests:
@@ -37,6 +41,32 @@ func (t *target) usage(ctx context.Context) (usage, error) {
 		}
 	}
 	return u, err
+}
+
+// sampleValue returns the number in a line of metrics, or 0 for a comment.
+func sampleValue(line string) float64 {
+	value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' ')+1:]), 64)
+	return value
+}
+
+// dryRuns returns how many the API server has answered. The operator's own metrics count them among its writes.
+func (t *target) dryRuns(ctx context.Context) (float64, error) {
+	server, err := discovery.NewDiscoveryClientForConfig(t.config)
+	if err != nil {
+		return 0, err
+	}
+	page, err := server.RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
+	count := 0.0
+	for line := range strings.Lines(string(page)) {
+		if strings.HasPrefix(line, "apiserver_request_total") && strings.Contains(line, `dry_run="All"`) {
+			count += sampleValue(line)
+		}
+	}
+	return count, err
+}
+
+func (u usage) memory() string {
+	return fmt.Sprintf("%.0f MiB resident, %.0f of live heap", u.residentMiB, u.liveMiB)
 }
 
 // usageAtRest waits until the operator has stopped making requests.
@@ -65,7 +95,10 @@ func (t *target) cost(ctx context.Context, load func() error) (usage, error) {
 		return usage{}, err
 	}
 	after, err := t.usageAtRest(ctx)
-	return usage{after.cpuSeconds - before.cpuSeconds, after.residentMiB, after.writes - before.writes, after.reads - before.reads}, err
+	after.cpuSeconds -= before.cpuSeconds
+	after.writes -= before.writes
+	after.reads -= before.reads
+	return after, err
 }
 
 // profile saves one of the operator's profiles, such as "heap" or "profile?seconds=10", if that was asked for.
