@@ -3,7 +3,7 @@ FOR ?= 30m
 
 .PHONY: simulate
 simulate: ## Run the simulation for SEEDS seeds or the time FOR, whichever ends first
-	GOGC=400 go test ./test/simulation -run TestPromisesHold -count=1 -timeout 0 -v -seeds $(SEEDS) -for $(FOR)
+	go test ./test/simulation -run TestPromisesHold -count=1 -timeout 0 -v -seeds $(SEEDS) -for $(FOR)
 
 .PHONY: planted-bugs
 planted-bugs: ## Show that the simulation catches bugs that are planted against the promises

@@ -41,6 +41,9 @@ func (c *causes) allow(pod *corev1.Pod, outcome v1beta2.Outcome) {
 }
 
 func (w *world) notePodCauses(before, after *corev1.Pod) {
+	if before == nil && after.Labels[stoker.RoleLabel] == stoker.RoleExecutor && exceedsLimit(after) && w.hasPolicy {
+		w.ledger(model.OwnerUID(after)).allow(after, v1beta2.OutcomePolicyViolated)
+	}
 	if before == nil || w.byOperator {
 		return
 	}

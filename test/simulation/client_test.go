@@ -36,6 +36,8 @@ import (
 type reader struct {
 	from    func() objects
 	request func(what string, do func() error) error
+	// found, if set, is told of each object that Get returns.
+	found func(client.Object)
 }
 
 func notFound(kind, name string) error {
@@ -60,6 +62,9 @@ func (r reader) Get(_ context.Context, key client.ObjectKey, into client.Object,
 		found := r.from()[kind][key.Name]
 		if found == nil {
 			return notFound(kind, key.Name)
+		}
+		if r.found != nil {
+			r.found(found)
 		}
 		copyInto(into, found)
 		return nil
@@ -261,6 +266,8 @@ func (s statusWriter) Update(_ context.Context, object client.Object, _ ...clien
 			result.Status = asStored(object.(*v1alpha1.SparkConnect).Status)
 		case *apachev1.SparkCluster:
 			result.Status = asStored(object.(*apachev1.SparkCluster).Status)
+		case *v1beta2.ScheduledSparkApplication:
+			result.Status = asStored(object.(*v1beta2.ScheduledSparkApplication).Status)
 		}
 		w.put(result)
 		return nil
@@ -285,6 +292,8 @@ func progressOf(resource client.Object) stoker.Progress {
 		return resource.Status.Progress
 	case *apachev1.SparkCluster:
 		return resource.Status.Progress
+	case *v1beta2.ScheduledSparkApplication:
+		return stoker.Progress{Conditions: resource.Status.Conditions, Timeline: resource.Status.Timeline}
 	default:
 		return resource.(*v1beta2.SparkApplication).Status.Progress
 	}

@@ -1,7 +1,6 @@
-// Package simulation runs the real reconcilers of SparkApplication, SparkConnect and SparkCluster in a
-// seeded, single-threaded model of a cluster.
+// Package simulation runs the real reconcilers of all four kinds in a seeded model of a cluster. Each seed is single-threaded.
 //
-// Users, Kueue, the kubelet, Spark and Kubernetes' controllers act at random, also in the middle of a reconcile.
+// Users, a policy's author, Kueue, the kubelet, Spark and Kubernetes' controllers act at random, also within a reconcile.
 // Caches lag, requests fail, writes succeed but report failure, and the operator crashes between any two
 // requests. The operator runs only when a watch or a deadline would wake it. The design's promises are
 // checked on every change, and at the end everything must settle with nothing leaked.

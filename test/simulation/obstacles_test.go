@@ -21,28 +21,30 @@ const (
 	queueFull        obstacle = "executors are larger than declared, and there is no burst quota"
 	deletionsRefused obstacle = "deletions of pods are refused"
 	noNodes          obstacle = "no pod finds a node"
+	policyInvalid    obstacle = "the policy is invalid, if there is one"
 
 	// patience is how long a job may stand still before it must have given a Warning.
 	patience = 11 * time.Minute
 )
 
-var obstacles = []obstacle{executorsRefused, queueFull, deletionsRefused, noNodes}
+var obstacles = []obstacle{executorsRefused, queueFull, deletionsRefused, noNodes, policyInvalid}
 
 // outlast lets an obstacle stand for longer than anybody should have to wait for an explanation.
 func (w *world) outlast(o obstacle) {
 	w.logf("== for a while, %s", o)
 	w.obstacle = o
+	struck := stoker.RoleExecutor
+	if o == policyInvalid && w.hasPolicy {
+		w.setPolicy(invalidQueue)
+		struck = stoker.RoleDriver // It holds up only a new attempt.
+	}
 	for _, pod := range w.pods() {
-		if o != deletionsRefused && pod.Labels[stoker.RoleLabel] == stoker.RoleExecutor {
+		if o != deletionsRefused && pod.Labels[stoker.RoleLabel] == struck {
 			w.delete(pod, false)
 		}
 	}
 	for _, pause := range []time.Duration{time.Minute, patience, 0} {
-		for rounds := 0; w.advance(); rounds++ {
-			if rounds == maxRounds {
-				w.fail(7, "it does not come to rest while %s", o)
-			}
-		}
+		w.comeToRest()
 		w.now = w.now.Add(pause)
 	}
 	for _, resource := range w.resources() {

@@ -12,11 +12,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/stoker-operator/stoker/api/stoker"
+	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/children"
 	"github.com/stoker-operator/stoker/internal/controller/reconciler"
+	"github.com/stoker-operator/stoker/internal/controller/scheduledsparkapplication"
 	"github.com/stoker-operator/stoker/internal/controller/serving"
 	"github.com/stoker-operator/stoker/internal/controller/sparkapplication"
 	"github.com/stoker-operator/stoker/internal/controller/sparkcluster"
@@ -37,8 +41,9 @@ type process struct {
 	lag    map[string][]change
 	queue  sets.Set[string]
 	timers map[string]time.Time
-	// view is the resource as the running pass read it.
+	// view is the resource as the running reconcile read it, and kind is its kind.
 	view client.Object
+	kind string
 }
 
 type crash struct{}
@@ -55,18 +60,23 @@ func (w *world) restart() {
 	}
 	direct := func(_ string, do func() error) error { return do() }
 	cached := reader{from: func() objects { return p.cache }, request: direct}
-	live := reader{from: func() objects { return w.objects }, request: w.request}
+	live := reader{from: func() objects { return w.objects }, request: w.request, found: func(object client.Object) {
+		if schedule, is := object.(*v1beta2.ScheduledSparkApplication); is && p.kind == scheduleKind {
+			w.readSchedule = schedule
+		}
+	}}
 	nothing := reader{from: func() objects { return nil }, request: direct}
 	c := writer{cached: cached, world: w}
 	env := reconciler.Env{
 		Client: c, APIReader: live, Clock: w.store, Pods: pods.Options{LostAfter: lostPodTimeout, SidecarGrace: 10 * time.Second},
 		Kueue:  kueue.NewClient(kueue.Options{BurstPriority: -1, MaxPendingBursts: 2}, &kueue.Readers{Own: cached, Foreign: nothing}),
-		Events: &events.Publisher{Writer: c, APIReader: live},
+		Events: &events.Publisher{Writer: c, APIReader: live}, Policies: cachedPolicies{w, p, map[string]field.ErrorList{}},
 	}
 	servers := serving.Options{MaxRetryBackoff: time.Minute, StuckTimeout: 2 * time.Minute}
 	p.loops = map[string]reconcile.Reconciler{
-		connectKind: reconciler.New(env, sparkconnect.Kind(servers, spark.Options{})),
-		clusterKind: reconciler.New(env, sparkcluster.Kind(servers)),
+		connectKind:  reconciler.New(env, sparkconnect.Kind(servers, spark.Options{})),
+		clusterKind:  reconciler.New(env, sparkcluster.Kind(servers)),
+		scheduleKind: scheduledsparkapplication.New(env, spark.Options{}),
 	}
 	p.loops[appKind] = reconciler.New(env, sparkapplication.Kind(sparkapplication.Options{
 		Spark:              spark.Options{EnableUIService: true},
@@ -78,8 +88,16 @@ func (w *world) restart() {
 
 func (p *process) receive(c change) {
 	p.cache.set(c.kind, c.name, c.after)
-	if slices.Contains(resourceKinds, c.kind) {
+	if slices.Contains(resourceKinds, c.kind) || c.kind == scheduleKind {
 		p.queue.Insert(c.name)
+	}
+	if c.kind == appKind && strings.HasPrefix(c.name, scheduleName) {
+		p.queue.Insert(scheduleName)
+	}
+	if c.kind == policyKind {
+		for _, kind := range append([]string{scheduleKind}, resourceKinds...) {
+			p.queue.Insert(slices.Collect(maps.Keys(p.cache[kind]))...)
+		}
 	}
 	for _, version := range []client.Object{c.before, c.after} {
 		if version != nil {
@@ -126,11 +144,15 @@ func (w *world) work() bool {
 	}
 	name := pick(w, sets.List(p.queue))
 	p.queue.Delete(name)
-	kind := appKind
-	if name == serverName {
-		kind = w.serverKind
+	switch name {
+	case serverName:
+		p.kind = w.serverKind
+	case scheduleName:
+		p.kind = scheduleKind
+	default:
+		p.kind = appKind
 	}
-	p.view = p.cache[kind][name]
+	p.view, w.readPolicy = p.cache[p.kind][name], stoker.PolicyRules{}
 	w.logf("reconcile of %s", name)
 	w.beginView()
 	defer w.endView()
@@ -144,7 +166,7 @@ func (w *world) work() bool {
 			panic(cause)
 		}
 	}()
-	result, err := p.loops[kind].Reconcile(context.Background(),
+	result, err := p.loops[p.kind].Reconcile(context.Background(),
 		reconcile.Request{NamespacedName: types.NamespacedName{Namespace: namespace, Name: name}})
 	if err != nil {
 		w.logf("  error: %v", err)

@@ -151,15 +151,16 @@ func (w *world) createExecutor(driver *corev1.Pod) {
 // collectorMoves delete what has lost its owner.
 func (w *world) collectorMoves() []move {
 	exists := sets.New[types.UID]()
-	for _, kind := range append([]string{podKind, setKind}, resourceKinds...) {
+	for _, kind := range append([]string{podKind, setKind, scheduleKind}, resourceKinds...) {
 		for _, object := range w.objects[kind] {
 			exists.Insert(object.GetUID())
 		}
 	}
 	var moves []move
-	for _, kind := range childKinds {
+	for _, kind := range append([]string{appKind}, childKinds...) {
 		for _, object := range w.sorted(kind) {
-			if object.GetDeletionTimestamp() == nil && !exists.Has(object.GetOwnerReferences()[0].UID) {
+			owners := object.GetOwnerReferences()
+			if object.GetDeletionTimestamp() == nil && len(owners) > 0 && !exists.Has(owners[0].UID) {
 				moves = append(moves, move{weight: 15, benign: true, what: "collector deletes " + kind + " " + object.GetName(),
 					do: func() { w.delete(object, false) }})
 			}

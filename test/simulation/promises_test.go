@@ -38,6 +38,8 @@ type ledger struct {
 	blurred string
 	// drivers has the recipe that each driver was made from.
 	drivers map[types.UID]string
+	// ticks are those of a schedule that got a run.
+	ticks sets.Set[int64]
 }
 
 func (w *world) ledger(uid types.UID) *ledger {
@@ -83,7 +85,7 @@ func (w *world) check(c change) {
 			w.fail(7, "a write to %s %s changed nothing", c.kind, c.name)
 		}
 	}
-	if w.byOperator && c.after != nil && slices.Contains(resourceKinds, c.kind) {
+	if w.byOperator && c.before != nil && c.after != nil && slices.Contains(resourceKinds, c.kind) {
 		w.checkAbsences(c.before, c.after)
 		w.noteProgress(c.before, c.after)
 		w.checkPause(c.before, c.after)
@@ -100,6 +102,8 @@ func (w *world) check(c change) {
 		w.checkApp(typed[*v1beta2.SparkApplication](c))
 	case connectKind, clusterKind:
 		w.checkServer(c.before, c.after)
+	case scheduleKind:
+		w.checkSchedule(typed[*v1beta2.ScheduledSparkApplication](c))
 	case setKind:
 		w.checkSet(typed[*appsv1.StatefulSet](c))
 	case eventKind:
@@ -151,13 +155,18 @@ func (w *world) checkPod(before, after *corev1.Pod) {
 	}
 	if len(after.Spec.SchedulingGates) == 0 && (before == nil || len(before.Spec.SchedulingGates) > 0) {
 		w.checkCovered(after)
+		if w.byOperator {
+			w.checkPolicies(after)
+		}
 	}
 }
 
 // done reports whether the application has succeeded for good. A failure that the operator had imposed before
 // the driver ended stands. So does an interruption, if nothing shows any more that the driver ended unasked.
 func (l *ledger) done(app *v1beta2.SparkApplication) bool {
-	imposed := []v1beta2.Outcome{v1beta2.OutcomeDriverStuck, v1beta2.OutcomeDeactivated, v1beta2.OutcomeExecutorFailures}
+	imposed := []v1beta2.Outcome{
+		v1beta2.OutcomeDriverStuck, v1beta2.OutcomeDeactivated, v1beta2.OutcomeExecutorFailures, v1beta2.OutcomePolicyViolated,
+	}
 	return l.succeeded == recipe(app) && app.Spec.RestartPolicy.Type != v1beta2.RestartPolicyAlways &&
 		!slices.ContainsFunc(app.Status.Attempts, func(attempt v1beta2.Attempt) bool {
 			return slices.Contains(imposed, attempt.Outcome) || attempt.Outcome.Interrupted() && attempt.SubmissionID == l.blurred
@@ -168,7 +177,7 @@ func (l *ledger) done(app *v1beta2.SparkApplication) bool {
 func (w *world) checkCovered(pod *corev1.Pod) {
 	name := pod.Annotations[stoker.WorkloadAnnotation]
 	if name == "" {
-		queued := isDriver(pod) && w.process.view.GetLabels()[jobconstants.QueueLabel] != ""
+		queued := isDriver(pod) && cmp.Or(w.process.view.GetLabels()[jobconstants.QueueLabel], w.readPolicy.Defaults.Queue) != ""
 		if driver := w.objects[podKind][pod.OwnerReferences[0].Name]; !isDriver(pod) && driver != nil {
 			queued = driver.GetAnnotations()[stoker.WorkloadAnnotation] != ""
 		}
@@ -216,10 +225,16 @@ func (w *world) checkWorkload(before, after *kueueapi.Workload) {
 }
 
 func (w *world) checkApp(before, after *v1beta2.SparkApplication) {
-	if !w.byOperator {
+	switch {
+	case !w.byOperator:
 		return
-	}
-	if after == nil {
+	case before == nil:
+		w.checkRunCreated(after)
+		return
+	case after == nil && w.process.kind == scheduleKind:
+		w.checkRunDeleted(before)
+		return
+	case after == nil:
 		if before.Spec.TimeToLiveSeconds == nil || !before.Status.AppState.State.Terminal() {
 			w.fail(4, "the operator deleted %s", before.Name)
 		}
@@ -282,7 +297,9 @@ var (
 	// countedEvents may never outnumber what they report.
 	countedEvents = []string{stoker.EventAdmissionPending, stoker.EventAdmitted, stoker.EventEvicted}
 	// exactEvents must equal it in the end.
-	exactEvents = []string{stoker.EventSuspendHeld, v1beta2.EventSubmitted, v1beta2.EventCompleted, v1beta2.EventFailed}
+	exactEvents = []string{
+		stoker.EventSuspendHeld, v1beta2.EventSubmitted, v1beta2.EventCompleted, v1beta2.EventFailed, v1beta2.EventRunCreated,
+	}
 )
 
 func (w *world) checkEvent(event *corev1.Event) {

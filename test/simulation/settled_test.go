@@ -28,6 +28,7 @@ func (w *world) checkSettled() {
 		}
 	}
 	w.checkLadders()
+	w.checkScheduleAtRest()
 	for _, resource := range w.resources() {
 		w.checkUsage(resource)
 	}
@@ -50,7 +51,7 @@ func (w *world) checkSettled() {
 	}
 	// A reconcile that has anything to do now is one that no watch and no deadline asked for.
 	writes := w.writes
-	for _, resource := range w.resources() {
+	for _, resource := range slices.Concat(w.resources(), w.sorted(scheduleKind)) {
 		w.process.queue.Insert(resource.GetName())
 		w.work()
 	}

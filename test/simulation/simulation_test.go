@@ -1,17 +1,26 @@
 package simulation
 
 import (
+	"cmp"
+	"context"
 	"flag"
 	"fmt"
+	"maps"
+	"math"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/stoker-operator/stoker/api/v1beta2"
 )
 
 const (
@@ -39,9 +48,16 @@ var mustReach = []string{
 	"grant connect-server base", "grant master base", "grant worker base", "grant worker burst",
 	"grant driver base", "grant executor base", "grant executor burst", "event KueueWorkloadLost", "event PodStuckTerminating",
 	"explained ExecutorsWaitingForQuota", "explained ExecutorCannotStart", "explained PodDeletionRefused", "explained Unschedulable",
+	"explained PolicyInvalid", "outcome PolicyViolated",
+	"event " + v1beta2.EventRunCreated, "event " + v1beta2.EventRunSkipped, "event " + v1beta2.EventRunReplaced,
+	"event " + v1beta2.EventTicksMissed,
 }
 
-func init() { log.SetLogger(logr.Discard()) }
+func init() {
+	log.SetLogger(logr.Discard())
+	// A world is small and short-lived, so by default the garbage collector would run all the time.
+	debug.SetGCPercent(2000)
+}
 
 func simulate(seed uint64) (w *world, failure string) {
 	w = newWorld(seed)
@@ -58,29 +74,51 @@ func simulate(seed uint64) (w *world, failure string) {
 	return w, ""
 }
 
+// outcome is what one seed came to.
+type outcome struct {
+	seed    uint64
+	world   *world
+	failure string
+}
+
+// simulateAll runs the seeds on all processors, until there are no more or the context ends.
+func simulateAll(ctx context.Context) <-chan outcome {
+	var taken atomic.Uint64
+	var workers sync.WaitGroup
+	outcomes := make(chan outcome)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for count := taken.Add(1); count <= *seeds && ctx.Err() == nil; count = taken.Add(1) {
+				o := outcome{seed: *firstSeed + count - 1}
+				o.world, o.failure = simulate(o.seed)
+				outcomes <- o
+			}
+		})
+	}
+	go func() { workers.Wait(); close(outcomes) }()
+	return outcomes
+}
+
 func TestPromisesHold(t *testing.T) {
 	if *oneSeed != 0 {
 		*firstSeed, *seeds = *oneSeed, 1
 	}
-	started, reached, ran := time.Now(), sets.New[string](), uint64(0)
-	for failures := 0; failures < maxFailures && ran < *seeds && (*budget == 0 || time.Since(started) < *budget); ran++ {
-		seed := *firstSeed + ran
-		w, failure := simulate(seed)
-		if failure != "" {
-			history := ""
-			if failures++; failures == 1 {
-				history = strings.Join(w.history, "\n")
-			}
-			t.Errorf("%s\n\nseed %d: %s\nRepeat it with: go test ./test/simulation -seed %[2]d", history, seed, failure)
-			if strings.HasPrefix(failure, fmt.Sprintf("promise %d:", *promise)) {
-				return
-			}
+	ctx, stop := context.WithTimeout(t.Context(), cmp.Or(*budget, math.MaxInt64))
+	defer stop()
+	started, reached, ran, failures := time.Now(), sets.New[string](), 0, 0
+	for o := range simulateAll(ctx) {
+		ran++
+		maps.Copy(reached, o.world.reached)
+		if *oneSeed != 0 || o.failure != "" && failures == 0 {
+			t.Log(strings.Join(o.world.history, "\n"))
+		}
+		if o.failure == "" {
 			continue
 		}
-		if *oneSeed != 0 {
-			t.Log(strings.Join(w.history, "\n"))
+		t.Errorf("seed %d: %s\nRepeat it with: go test ./test/simulation -seed %[1]d", o.seed, o.failure)
+		if failures++; *promise == 0 && failures == maxFailures || strings.HasPrefix(o.failure, fmt.Sprintf("promise %d:", *promise)) {
+			stop()
 		}
-		reached = reached.Union(w.reached)
 	}
 	t.Logf("%d seeds from %d in %s", ran, *firstSeed, time.Since(started).Round(time.Second))
 	if missed := sets.New(mustReach...).Difference(reached); ran >= defaultSeeds && len(missed) > 0 {

@@ -23,13 +23,15 @@ const (
 	appKind      = "SparkApplication"
 	connectKind  = "SparkConnect"
 	clusterKind  = "SparkCluster"
+	scheduleKind = "ScheduledSparkApplication"
+	policyKind   = "SparkPolicy"
 	setKind      = "StatefulSet"
 	podKind      = "Pod"
 	workloadKind = "Workload"
 	eventKind    = "Event"
 
 	stepsPerSeed = 150
-	maxRounds    = 300
+	maxRounds    = 600
 )
 
 var (
@@ -54,6 +56,12 @@ type world struct {
 
 	// serverKind is the kind that this seed has beside its applications.
 	serverKind string
+	// hasSchedule and hasPolicy say that this seed has these too.
+	hasSchedule, hasPolicy bool
+	// readSchedule and readPolicy are what the running reconcile has read last of each.
+	readSchedule *v1beta2.ScheduledSparkApplication
+	readPolicy   stoker.PolicyRules
+
 	byOperator bool
 	writes     int
 	refusePods bool
@@ -108,10 +116,11 @@ func newWorld(seed uint64) *world {
 		failure: pick(w, []float64{0, 0.02, 0.1}), crash: pick(w, []float64{0, 0.01, 0.06}), interleave: pick(w, []float64{0, 0.05, 0.25}),
 		lag: map[string]float64{},
 	}
-	for _, kind := range slices.Concat(resourceKinds, childKinds) {
+	for _, kind := range slices.Concat(resourceKinds, childKinds, []string{scheduleKind, policyKind}) {
 		w.odds.lag[kind] = pick(w, []float64{0, 0, 0.5, 0.9})
 	}
 	w.serverKind = pick(w, []string{connectKind, clusterKind})
+	w.hasSchedule, w.hasPolicy = w.chance(0.25), w.chance(0.4)
 	w.onChange = func(change) {}
 	for _, queue := range []string{"a", "b"} {
 		w.create(&kueueapi.LocalQueue{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: queue}})
@@ -138,7 +147,9 @@ type move struct {
 }
 
 func (w *world) moves() []move {
-	return slices.Concat(w.userMoves(), w.serverMoves(), w.setMoves(), w.kueueMoves(), w.podMoves(), w.collectorMoves())
+	return slices.Concat(
+		w.userMoves(), w.serverMoves(), w.scheduleMoves(), w.policyMoves(), w.setMoves(), w.kueueMoves(), w.podMoves(), w.collectorMoves(),
+	)
 }
 
 // act makes one random move. Each has a second to itself, since timestamps cannot order events within one.
@@ -173,12 +184,13 @@ func (w *world) run() {
 	}
 	w.logf("== the faults stop")
 	w.odds, w.refusePods = odds{}, false
+	w.endSchedule()
 	w.outlast(pick(w, obstacles))
 	w.settle()
 	w.checkSettled()
 
 	w.logf("== every resource is deleted")
-	for _, resource := range w.resources() {
+	for _, resource := range slices.Concat(w.sorted(scheduleKind), w.resources()) {
 		w.delete(resource, false)
 	}
 	w.settle()
@@ -199,6 +211,15 @@ func (w *world) advance() bool {
 		w.make(moves[i])
 	}
 	return i >= 0
+}
+
+// comeToRest advances until only a deadline or a fault could change anything.
+func (w *world) comeToRest() {
+	for rounds := 0; w.advance(); rounds++ {
+		if rounds == maxRounds {
+			w.fail(7, "it does not come to rest")
+		}
+	}
 }
 
 // settle lets the operator, its deadlines and the benign moves run until nothing more happens.

@@ -102,6 +102,7 @@ func (d *decision) savedProgress() *stoker.Progress {
 	return &stoker.Progress{Timeline: d.saved.Status.Timeline}
 }
 
-func newReconciler(env reconciler.Env, options spark.Options) *scheduleReconciler {
+// New returns a reconciler that no controller drives yet. See Setup.
+func New(env reconciler.Env, options spark.Options) reconcile.Reconciler {
 	return &scheduleReconciler{env: env, options: options}
 }

@@ -25,7 +25,7 @@ import (
 
 // Setup starts the controller, triggered by a schedule, by its runs' beginnings and ends, and by its next tick.
 func Setup(mgr manager.Manager, env reconciler.Env, options spark.Options) error {
-	r := newReconciler(env, options)
+	r := New(env, options)
 	b := builder.ControllerManagedBy(mgr).Named("scheduledsparkapplication").
 		WithOptions(fairqueue.ControllerOptions()).
 		For(&v1beta2.ScheduledSparkApplication{}).

@@ -115,7 +115,7 @@ func (w *world) reconcileAt(clocks ...string) (sleep time.Duration) {
 		c := w.operatorClient()
 		env := reconciler.Env{Client: c, APIReader: w.api, Events: &events.Publisher{Writer: c, APIReader: w.api}, Clock: w.clock,
 			Scope: w.scope}
-		result, err := newReconciler(env, spark.Options{}).Reconcile(w.ctx, reconcile.Request{NamespacedName: w.key})
+		result, err := New(env, spark.Options{}).Reconcile(w.ctx, reconcile.Request{NamespacedName: w.key})
 		w.Expect(errors.Is(err, w.failSave)).To(BeTrue(), "the pass at %s returned %v", clock, err)
 		sleep = result.RequeueAfter
 	}
