@@ -15,6 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
@@ -49,6 +50,7 @@ var _ = It("keeps its promises while everything around it fails", func(ctx conte
 
 	env := cluster.New()
 	tenants := newTenants(env, *applications)
+	admin, schedule := newAdmin(env), addSchedule(env)
 	DeferCleanup(env.Kubelet.AutoRun())
 	DeferCleanup(env.Kubelet.AutoFinish())
 	replicas := startReplicas(env)
@@ -57,6 +59,11 @@ var _ = It("keeps its promises while everything around it fails", func(ctx conte
 	started := time.Now()
 	for report := started; ; time.Sleep(tick) {
 		replicas.tend()
+		admin.play()
+		if len(tenants.jobs) >= *applications && !ptr.Deref(schedule.Spec.Suspend, false) {
+			env.Patch(schedule, `{"spec":{"suspend":true}}`)
+			Expect(env.Get(schedule.Name, schedule)).To(BeTrue())
+		}
 		left := tenants.play()
 		if left == 0 {
 			break
@@ -75,22 +82,29 @@ var _ = It("keeps its promises while everything around it fails", func(ctx conte
 
 	By("recording every outcome, and reporting each step once")
 	drivers := map[types.UID]int{}
-	for _, driver := range harness.Created[*corev1.Pod](env.Journal, map[string]string{stoker.RoleLabel: stoker.RoleDriver}) {
+	created := harness.Created[*corev1.Pod](env.Journal, map[string]string{stoker.RoleLabel: stoker.RoleDriver})
+	for _, driver := range created {
 		drivers[types.UID(driver.Labels[stoker.OwnerUIDLabel])]++
 	}
 	Eventually(func() []string { replicas.tend(); return tenants.misreported(drivers) }).Should(BeEmpty())
 	Expect(env.BrokenPromises()).To(BeEmpty())
 
+	By("queueing by the policy, running each tick once, and counting usage once")
+	Expect(unqueued(created)).To(BeEmpty())
+	var runs int
+	Eventually(func() (wrong []string) { replicas.tend(); wrong, runs = misfired(env, schedule); return wrong }).Should(BeEmpty())
+	Expect(runs).To(BeNumerically(">", 1))
+	wrongUsage, counted := tenants.miscounted()
+	Expect(wrongUsage).To(BeEmpty())
+	Expect(counted).To(BeNumerically(">", 0.9), "much of the quota that was held is in no usage")
+
 	Expect(replicas.kills).To(BeNumerically(">", 1))
 	faults.expectAllStruck()
 	floors := harness.Created[*kueue.Workload](env.Journal, map[string]string{stoker.GrantLabel: stoker.GrantFloor})
 	Expect(floors).NotTo(BeEmpty(), "no job came back from a pause")
-	total := 0
-	for _, count := range drivers {
-		total += count
-	}
-	AddReportEntry("Result", fmt.Sprintf("%d applications and %d drivers in %s; %d leaders killed; %s",
-		*applications, total, time.Since(started).Round(time.Second), replicas.kills, faults))
+	AddReportEntry("Result", fmt.Sprintf(
+		"%d applications, %d scheduled runs and %d drivers in %s; %.1f%% of usage counted; %d policy edits; %d leaders killed; %s",
+		*applications, runs, len(created), time.Since(started).Round(time.Second), 100*counted, admin.edits, replicas.kills, faults))
 })
 
 func leaks(env *harness.Env) []string {
@@ -123,7 +137,7 @@ func (t *tenants) misreported(drivers map[types.UID]int) []string {
 	}
 	var wrong []string
 	for _, app := range t.list() {
-		job := t.jobs[app.Name]
+		job := t.job(app.Name)
 		state, final := v1beta2.StateCompleted, v1beta2.EventCompleted
 		if job.fate == failsForGood {
 			state, final = v1beta2.StateFailed, v1beta2.EventFailed

@@ -28,7 +28,7 @@ const (
 	runTime  = 3 * time.Second
 )
 
-// fate is what becomes of an application. One in ten has each, and the rest just succeed.
+// fate is what becomes of an application. One in ten has each.
 type fate int
 
 const (
@@ -41,6 +41,9 @@ const (
 	isPaused
 	// isScaled bursts, and is then held to one executor.
 	isScaled
+	// hasNoLabel is queued by the policy.
+	hasNoLabel
+	succeeds
 )
 
 // exits is how often its driver ends by itself.
@@ -60,18 +63,30 @@ type job struct {
 // tenants plays the users, and Spark in the drivers. While Kueue is down its webhooks refuse pods, so
 // what fails is left for the next tick.
 type tenants struct {
-	env     *harness.Env
-	total   int
-	urgent  string
-	jobs    map[string]*job
-	started map[types.UID]time.Time
+	env    *harness.Env
+	total  int
+	urgent string
+	// jobs are those that users have submitted, and runs those of the schedule.
+	jobs, runs map[string]*job
+	started    map[types.UID]time.Time
 }
 
 func newTenants(env *harness.Env, total int) *tenants {
 	env.CreateQueue(harness.NewQueue(queue).Quota("40", "1Ti").Preempting())
 	return &tenants{
-		env: env, total: total, urgent: env.CreatePriority("urgent", 100), jobs: map[string]*job{}, started: map[types.UID]time.Time{},
+		env: env, total: total, urgent: env.CreatePriority("urgent", 100), started: map[types.UID]time.Time{},
+		jobs: map[string]*job{}, runs: map[string]*job{},
 	}
+}
+
+func (t *tenants) job(name string) *job {
+	if !isScheduledRun(name) {
+		return t.jobs[name]
+	}
+	if t.runs[name] == nil {
+		t.runs[name] = &job{fate: succeeds}
+	}
+	return t.runs[name]
 }
 
 func (t *tenants) list() []v1beta2.SparkApplication {
@@ -84,7 +99,7 @@ func (t *tenants) list() []v1beta2.SparkApplication {
 func (t *tenants) play() int {
 	unfinished := 0
 	for _, app := range t.list() {
-		job, state := t.jobs[app.Name], app.Status.AppState.State
+		job, state := t.job(app.Name), app.Status.AppState.State
 		if !state.Terminal() {
 			unfinished++
 		}
@@ -107,7 +122,10 @@ func (t *tenants) play() int {
 
 func (t *tenants) submit() bool {
 	name, fate := fmt.Sprintf("job-%d", len(t.jobs)), fate(len(t.jobs)%10)
-	builder := harness.App(name).Queue(queue).Instances(1)
+	builder := harness.App(name).Instances(1)
+	if fate != hasNoLabel {
+		builder.Queue(queue)
+	}
 	switch fate {
 	case failsOnce:
 		builder.Retries(1, 1)
@@ -154,7 +172,7 @@ func executorName(driver *corev1.Pod, id int) string {
 
 func (t *tenants) drive(driver *corev1.Pod) {
 	name := driver.Labels[stoker.AppNameLabel]
-	job := t.jobs[name]
+	job := t.job(name)
 	since, started := t.started[driver.UID]
 	switch {
 	case !started:
