@@ -16,3 +16,9 @@ chaos: ## Run APPLICATIONS jobs on two replicas while the leader, the API server
 	@hack/tool control-plane >/dev/null
 	@hack/tool kueue >/dev/null
 	cd test/chaos && go test -tags chaos -timeout 45m -ginkgo.v -applications $(APPLICATIONS)
+
+FUZZTIME ?= 30s
+
+.PHONY: fuzz
+fuzz: ## Run each fuzz target for FUZZTIME
+	@hack/fuzz $(FUZZTIME)

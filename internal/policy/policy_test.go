@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"regexp"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -78,4 +80,16 @@ func TestPatterns(t *testing.T) {
 			t.Errorf("%s on %s: %t", c.pattern, c.key, got)
 		}
 	}
+}
+
+func FuzzPatterns(f *testing.F) {
+	f.Add("spark.*image", "spark.a.image")
+	f.Add("*a*ab*b", "aabb")
+	f.Add("[a]**", "[a]\n")
+	f.Fuzz(func(t *testing.T, pattern, key string) {
+		same, err := regexp.Compile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$")
+		if err == nil && strings.ToValidUTF8(key, "") == key && matches(pattern, key) != same.MatchString(key) {
+			t.Errorf("%q on %q: %t", pattern, key, matches(pattern, key))
+		}
+	})
 }

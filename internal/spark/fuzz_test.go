@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	policyv1alpha1 "github.com/stoker-operator/stoker/api/policy/v1alpha1"
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/api/v1beta2"
 )
@@ -209,4 +210,33 @@ func checkSound(t *testing.T, app *v1beta2.SparkApplication) (launch, bool) {
 		}
 	}
 	return l, true
+}
+
+// A policy is its author's input, so one that is not valid must name a field, and a valid one must not fail a plain job.
+func FuzzPolicy(f *testing.F) {
+	for _, seed := range []string{
+		`{"defaults":{"queue":"a","sparkConf":{"spark.executor.memory":"2g"}}}`,
+		`{"defaults":{"executorTemplate":{"spec":{"containers":[{"name":"spark","env":[{"name":"A"}]}]}}}}`,
+		`{"defaults":{"driverTemplate":{"spec":{"containers":7}}},"enforced":{"sparkConf":{"spark.ui.port":"x"}}}`,
+		`{"enforced":{"sparkConf":{"spark.executor.cores":"2"}}}`,
+	} {
+		f.Add(seed)
+	}
+	base := application(f)
+	f.Fuzz(func(t *testing.T, text string) {
+		checked := &policyv1alpha1.SparkPolicy{}
+		if checked.Name = "team"; !storable(text) || json.Unmarshal([]byte(text), &checked.Spec.PolicyRules) != nil {
+			return
+		}
+		checked.Spec.Limits = stoker.PolicyLimits{} // These are there to fail jobs.
+		errs := ValidatePolicy(checked)
+		for _, err := range errs {
+			equal(t, "names a field: "+err.Error(), strings.HasPrefix(err.Field, "spec"), true)
+		}
+		if len(errs) == 0 {
+			run := Run{Queued: true, Policies: []stoker.AppliedPolicy{{Name: checked.Name, PolicyRules: checked.Spec.PolicyRules}}}
+			_, errs = Resolve(base, Options{}, run)
+			equal(t, "errors under a valid policy", errs, nil)
+		}
+	})
 }
