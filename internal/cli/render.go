@@ -7,8 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
-	"sigs.k8s.io/yaml"
 
 	"github.com/stoker-operator/stoker/api/v1beta2"
 	"github.com/stoker-operator/stoker/internal/apischeme"
@@ -30,31 +27,6 @@ import (
 
 // placeholderUID replaces the UID that the API server would assign. IDs and some names derive from it.
 const placeholderUID = "00000000-0000-0000-0000-000000000000"
-
-// renderReport is the output of the render command with -o.
-type renderReport struct {
-	Resources []rendering `json:"resources"`
-}
-
-type rendering struct {
-	Source    string    `json:"source"`
-	Kind      string    `json:"kind"`
-	Namespace string    `json:"namespace"`
-	Name      string    `json:"name"`
-	Valid     bool      `json:"valid"`
-	Errors    []finding `json:"errors,omitempty"`
-	Warnings  []finding `json:"warnings,omitempty"`
-	// Summary says in a few lines what would run.
-	Summary []string `json:"summary,omitempty"`
-	// Sources says where the values came from: those of policies, or with --sources all.
-	Sources []spark.Source               `json:"sources,omitempty"`
-	Objects []*unstructured.Unstructured `json:"objects,omitempty"`
-}
-
-type finding struct {
-	Field   string `json:"field"`
-	Message string `json:"message"`
-}
 
 type renderer struct {
 	options     spark.Options
@@ -281,48 +253,4 @@ func checkSize(k kind, object *unstructured.Unstructured) field.ErrorList {
 	// A spec that is missing or malformed is for the schema to refuse.
 	spec, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
 	return spark.CheckSize(field.NewPath(path[0], path[1:]...), spec)
-}
-
-func (r *rendering) addErrors(errs field.ErrorList, redactor *redact.Redactor) {
-	for _, err := range errs {
-		found := finding{strings.Replace(err.Field, "<nil>", "metadata", 1), redactor.Text(err.ErrorBody())}
-		if !slices.Contains(r.Errors, found) {
-			r.Errors = append(r.Errors, found)
-		}
-	}
-}
-
-// write prints the objects first, so that on a terminal the findings are what stays in view.
-func (r renderReport) write(out, notes io.Writer) error {
-	for _, result := range r.Resources {
-		for _, object := range result.Objects {
-			encoded, err := yaml.Marshal(object)
-			if err == nil {
-				_, err = fmt.Fprintf(out, "---\n%s", encoded)
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-	for _, result := range r.Resources {
-		verdict := "is valid"
-		if !result.Valid {
-			verdict = "is invalid"
-		}
-		note(notes, "%s: %s %s %s", result.Source, result.Kind, cmp.Or(result.Name, "without a name"), verdict)
-		for _, line := range result.Summary {
-			note(notes, "  %s", line)
-		}
-		for _, source := range result.Sources {
-			note(notes, "  value:    %s, from %s", strings.TrimSuffix(source.Name+" = "+source.Value, " = "), cmp.Or(source.From, "Stoker"))
-		}
-		for _, found := range result.Errors {
-			note(notes, "  error:    %s: %s", found.Field, found.Message)
-		}
-		for _, found := range result.Warnings {
-			note(notes, "  warning:  %s: %s", found.Field, found.Message)
-		}
-	}
-	return nil
 }
