@@ -38,6 +38,8 @@ func sharePodSets() cache.TransformFunc {
 			workload.Spec.PodSets = known.([]kueueapi.PodSet)
 			return workload, nil
 		}
+		// An informer can transform an object twice, and then these pod sets are already shared.
+		workload.Spec.PodSets = workload.Spec.DeepCopy().PodSets
 		for i := range workload.Spec.PodSets {
 			containers := workload.Spec.PodSets[i].Template.Spec.Containers
 			for j := range containers {

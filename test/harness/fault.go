@@ -11,11 +11,9 @@ import (
 // applies to a request is the only one.
 type Fault struct {
 	When Matcher
-	// Skip lets this many matching requests pass first.
-	Skip int
 	// Times limits how often the fault applies. With 0 it applies until it is removed.
 	Times int
-	// Every, in place of Skip and Times, strikes after each nth matching request that the API
+	// Every, in place of Times, strikes after each nth matching request that the API
 	// server carried out with success.
 	Every int
 
@@ -82,11 +80,6 @@ func (p *Proxy) Freeze(resource string) *Injection {
 	return p.Inject(Fault{When: On("watch", resource), Freeze: true})
 }
 
-// KillAfterWrite kills the operator once its nth write from now has been carried out, before it can learn so.
-func (p *Proxy) KillAfterWrite(n int) *Injection {
-	return p.Inject(Fault{When: On("write", ""), Skip: n - 1, Times: 1, Applied: true, Kill: true})
-}
-
 // Heal removes every fault.
 func (p *Proxy) Heal() {
 	p.mu.Lock()
@@ -107,8 +100,7 @@ func (p *Proxy) strike(r Request) *Injection {
 		if fault.Every > 0 {
 			return injection
 		}
-		injection.seen++
-		if injection.seen > fault.Skip && (fault.Times == 0 || injection.Hits() < fault.Times) {
+		if fault.Times == 0 || injection.Hits() < fault.Times {
 			injection.hits.Add(1)
 			return injection
 		}

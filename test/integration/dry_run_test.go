@@ -55,9 +55,8 @@ var _ = Describe("A dry run of the pods", Label("quota"), func() {
 		env.AdmitPods(injectMesh)
 		env.Queue.SetCPU("7700m")
 		app := env.Create(harness.App("pi").Queued().Instances(2))
-		app.WaitDriver()
-		Expect(app.Status().Kueue).To(HaveField("Requests", harness.BeCPUAndMemory("3300m", "4608Mi")))
 		app.Run(2)
+		Expect(app.Status().Kueue).To(HaveField("Requests", harness.BeCPUAndMemory("3300m", "4608Mi")))
 		waitGrants(app, 2, 0, 0)
 
 		autoKubelet(env)

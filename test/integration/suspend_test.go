@@ -47,7 +47,8 @@ var _ = Describe("Suspending", func() {
 	}, Entry("with a queue", harness.App("pi").Queued()), Entry("without one", harness.App("pi")))
 
 	It("a running application stops every pod, and only then deletes the Workload", func() {
-		app := env.Create(harness.App("pi").Queued().Instances(2))
+		app, admit := createPending(env, harness.App("pi").Instances(2))
+		admit()
 		executors := app.Run(2)
 		first := app.Workload()
 		app.Suspend()

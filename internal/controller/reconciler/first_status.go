@@ -18,7 +18,8 @@ type firstStatus struct {
 
 // putOff begins the wait if this reconcile has queued a new resource, and returns when it ends. Otherwise it returns the zero time.
 func (f *firstStatus) putOff(c *Context, isNew bool) time.Time {
-	if !isNew || f.version != "" || !c.Workloads.CreatedBase() {
+	// On a manager Kueue may send the spec to a worker at once, and only status can tell a later edit from that spec.
+	if !isNew || f.version != "" || !c.Workloads.CreatedBase() || c.Workloads.Side.Manager {
 		return time.Time{}
 	}
 	f.version, f.until = c.Resource.GetResourceVersion(), c.Report.Now.Add(kueue.AnswerTime)
