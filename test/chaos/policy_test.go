@@ -10,12 +10,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	policyv1alpha1 "github.com/stoker-operator/stoker/api/policy/v1alpha1"
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/test/harness"
 )
+
+func init() { utilruntime.Must(policyv1alpha1.AddToScheme(harness.Scheme)) }
 
 // policyLife is how long each version of the policy stands.
 const policyLife = 5 * time.Second
