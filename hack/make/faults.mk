@@ -17,8 +17,8 @@ chaos: ## Run APPLICATIONS jobs on two replicas while the leader, the API server
 	@hack/tool kueue >/dev/null
 	cd test/chaos && go test -tags chaos -timeout 45m -ginkgo.v -applications $(APPLICATIONS)
 
-FUZZTIME ?= 30s
+INPUTS ?= 20000
 
 .PHONY: fuzz
-fuzz: ## Run each fuzz target for FUZZTIME
-	@hack/fuzz $(FUZZTIME)
+fuzz: ## Run each fuzz target on INPUTS inputs
+	@hack/fuzz $(INPUTS)
