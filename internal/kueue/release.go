@@ -71,7 +71,9 @@ func (w *Workloads) finish(ctx context.Context, reason, message string) (bool, e
 			if err != nil {
 				return false, err
 			}
-			w.countFinished(written)
+			if !w.uncached { // See cachedAdmissions.
+				w.countFinished(written)
+			}
 			events.Log(ctx, "Finished a Workload", workload)
 		}
 		if err := w.removeFinalizer(ctx, workload); err != nil {

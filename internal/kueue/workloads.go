@@ -225,10 +225,10 @@ func (w *Workloads) Queued() bool { return w.base != nil || w.baseInStatus() }
 // CreatedBase reports whether this reconcile has created the base Workload.
 func (w *Workloads) CreatedBase() bool { return w.createdBase }
 
-// Stray reports whether there is a waiting base Workload that no pod was ever released on.
+// Stray reports whether status names a waiting base Workload that no pod was ever released on. It may be gone already.
 func (w *Workloads) Stray() bool {
 	bound := slices.ContainsFunc(w.Pods.All(), func(pod *corev1.Pod) bool { return boundTo(pod) != "" })
-	return w.Queued() && w.Report.Kueue.State == stoker.WorkloadPending && w.Revocation() == nil && !bound
+	return w.Queued() && w.Report.Kueue.State == stoker.WorkloadPending && !w.Report.Kueue.PodsGatedTwice && !bound
 }
 
 // MayCreatePods reports whether Place and Gate can be relied on: the resource needs no quota, or its base Workload is admitted.

@@ -34,6 +34,8 @@ type ledger struct {
 	released bool
 	// succeeded is the recipe of the last driver that succeeded by itself.
 	succeeded string
+	// overruled is a recipe whose success did not count. Status keeps only the latest attempts, and so forgets why.
+	overruled string
 	// blurred is the submission whose driver somebody else deleted after it had ended.
 	blurred string
 	// drivers has the recipe that each driver was made from.
@@ -161,13 +163,14 @@ func (w *world) checkPod(before, after *corev1.Pod) {
 	}
 }
 
+var imposed = []v1beta2.Outcome{
+	v1beta2.OutcomeDriverStuck, v1beta2.OutcomeDeactivated, v1beta2.OutcomeExecutorFailures, v1beta2.OutcomePolicyViolated,
+}
+
 // done reports whether the application has succeeded for good. A failure that the operator had imposed before
 // the driver ended stands. So does an interruption, if nothing shows any more that the driver ended unasked.
 func (l *ledger) done(app *v1beta2.SparkApplication) bool {
-	imposed := []v1beta2.Outcome{
-		v1beta2.OutcomeDriverStuck, v1beta2.OutcomeDeactivated, v1beta2.OutcomeExecutorFailures, v1beta2.OutcomePolicyViolated,
-	}
-	return l.succeeded == recipe(app) && app.Spec.RestartPolicy.Type != v1beta2.RestartPolicyAlways &&
+	return l.succeeded == recipe(app) && l.overruled != l.succeeded && app.Spec.RestartPolicy.Type != v1beta2.RestartPolicyAlways &&
 		!slices.ContainsFunc(app.Status.Attempts, func(attempt v1beta2.Attempt) bool {
 			return slices.Contains(imposed, attempt.Outcome) || attempt.Outcome.Interrupted() && attempt.SubmissionID == l.blurred
 		})
@@ -245,6 +248,9 @@ func (w *world) checkApp(before, after *v1beta2.SparkApplication) {
 	}
 	w.checkFailures(before, after)
 	ledger, from, to := w.ledger(after.UID), before.Status.AppState.State, after.Status.AppState.State
+	if ledger.succeeded == recipe(after) && !ledger.done(after) {
+		ledger.overruled = ledger.succeeded
+	}
 	if len(after.Status.Attempts) > 0 {
 		w.reached.Insert("outcome " + string(after.Status.Attempts[len(after.Status.Attempts)-1].Outcome))
 	}

@@ -134,3 +134,17 @@ func TestSeedRepeatsItsHistory(t *testing.T) {
 		}
 	}
 }
+
+// These seeds each found a fault that the first few hundred miss. A change to the model gives them other histories.
+func TestSeedsThatFoundRareFaults(t *testing.T) {
+	for fault, seed := range map[string]uint64{
+		"the usage of a Workload that the cache lacked was counted twice": 1808,
+		"a run was replaced before status had recorded it":                2087,
+		"a live read let an executor past a policy's limit":               2476,
+		"a Workload that Stoker had discarded was reported as lost":       4058,
+	} {
+		if _, failure := simulate(seed); failure != "" {
+			t.Errorf("%s: seed %d: %s", fault, seed, failure)
+		}
+	}
+}

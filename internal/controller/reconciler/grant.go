@@ -18,6 +18,9 @@ import (
 // Grant releases a pod set's gated pods against quota, and drains those whose burst quota was taken back or that
 // are beyond maxRunning.
 func (c *Context) Grant(ctx context.Context, set string, maxRunning *int32) error {
+	if c.Pods.Confirmed() && c.exceededLimit(ctx) != "" {
+		return nil // A live read has found it since the lifecycle looked. The watch is about to, and then the attempt fails.
+	}
 	maxRunning = c.capExecutors(set, maxRunning)
 	stop, err := c.Workloads.Grant(ctx, set, maxRunning)
 	for _, reason := range slices.Sorted(maps.Keys(stop)) {

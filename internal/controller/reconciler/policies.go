@@ -78,23 +78,27 @@ func (m *machine) awaitPolicies(ctx context.Context, cause lifecycle.Cause) erro
 
 // observeExecutors reports an executor that the job's code has made beyond a limit. It is seen before its gate is lifted.
 func (m *machine) observeExecutors(ctx context.Context, snapshot *lifecycle.Snapshot) {
-	if len(m.Pinned()) == 0 {
-		return
+	if message := m.exceededLimit(ctx); message != "" {
+		snapshot.Add(lifecycle.Cause{Fact: lifecycle.Failed, Reason: stoker.ReasonPolicyViolated, Message: message})
 	}
-	for _, pod := range m.Pods.WithRole(stoker.RoleExecutor) {
+}
+
+// exceededLimit says which live executor is beyond which limit, or "" if none is.
+func (c *Context) exceededLimit(ctx context.Context) string {
+	if len(c.Pinned()) == 0 {
+		return ""
+	}
+	for _, pod := range c.Pods.WithRole(stoker.RoleExecutor) {
 		if !pods.Live(pod) {
 			continue
 		}
-		for _, violation := range m.Pinned().CheckPod(&pod.Spec) {
-			if violation.Subject != policy.PriorityClass || !m.isDefaultClass(ctx, violation.Name) {
-				snapshot.Add(lifecycle.Cause{
-					Fact: lifecycle.Failed, Reason: stoker.ReasonPolicyViolated,
-					Message: fmt.Sprintf("executor %s exceeds a limit: %s", pod.Name, violation.Message),
-				})
-				return
+		for _, violation := range c.Pinned().CheckPod(&pod.Spec) {
+			if violation.Subject != policy.PriorityClass || !c.isDefaultClass(ctx, violation.Name) {
+				return fmt.Sprintf("executor %s exceeds a limit: %s", pod.Name, violation.Message)
 			}
 		}
 	}
+	return ""
 }
 
 // isDefaultClass reports whether the API server gives this class to every pod that names none.

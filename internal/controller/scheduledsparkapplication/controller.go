@@ -1,8 +1,8 @@
 // Package scheduledsparkapplication creates one SparkApplication for each tick of a schedule.
 //
 // Three things keep it to exactly one. A run's name derives from its tick, so the API server refuses a second.
-// status.lastTick remembers the tick after the run is gone. And neither the history limits nor a time to live
-// delete a run before that status is saved.
+// status.lastTick remembers the tick after the run is gone. And nothing deletes a run before that status is saved:
+// not the history limits, a time to live or a replacement.
 package scheduledsparkapplication
 
 import (

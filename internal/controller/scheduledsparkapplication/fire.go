@@ -37,6 +37,9 @@ func (d *decision) fire(ctx context.Context, env reconciler.Env) error {
 	run := schedules.NewRun(d.saved, d.due)
 	var err error
 	if d.saved.Spec.ConcurrencyPolicy == v1beta2.ConcurrencyReplace && len(active) > 0 {
+		if !d.status.LastTick.Equal(&d.saved.Status.LastTick) {
+			return nil // The run that would go is not in saved status yet. Saving that triggers the next reconcile.
+		}
 		err = d.makeWay(ctx, env.Client, run, batchOf(active))
 		if err == nil && len(d.runsThatAre(unfinished)) > 0 {
 			return nil // The tick stays due, and the deletions trigger the next reconcile.
