@@ -31,11 +31,15 @@ func (w *Workloads) hasBurstQuota(pod *corev1.Pod) bool {
 // may never get an answer, since Kueue sets aside those that are like one which it has turned down.
 func (w *Workloads) AwaitsAnswer() bool {
 	for _, burst := range w.bursts {
-		if condition(burst, kueueapi.WorkloadQuotaReserved).Type == "" && w.Report.Now.Before(burst.CreationTimestamp.Add(AnswerTime)) {
+		if w.awaitsAnswer(burst) {
 			return true
 		}
 	}
 	return w.askedForBurst
+}
+
+func (w *Workloads) awaitsAnswer(burst *kueueapi.Workload) bool {
+	return condition(burst, kueueapi.WorkloadQuotaReserved).Type == "" && w.Report.Now.Before(burst.CreationTimestamp.Add(AnswerTime))
 }
 
 // BurstsStarved reports whether bursts back off, or one has been turned down or kept waiting with no answer,
@@ -108,7 +112,7 @@ func (w *Workloads) grantBursts(ctx context.Context, g *grant, mayGrow bool) err
 		// New bursts go first, so that Kueue works on them while the gates of the others are lifted.
 		err = errors.Join(err, w.grow(ctx, g.set, newLadder(w.options.BurstPriority, w.base, queues.quota()), tasks, mayGrow))
 	}
-	err = errors.Join(err, readErr, w.bindBursts(ctx, g, tasks.granted), w.reportBurstsReady(ctx, tasks.released))
+	err = errors.Join(err, readErr, w.bindBursts(ctx, g, w.notOutranked(tasks.granted)), w.reportBurstsReady(ctx, tasks.released))
 	_, withdrawErr := w.withdrawBursts(events.WithReason(ctx, "Surplus"), tasks.unwanted...)
 	return errors.Join(err, withdrawErr)
 }

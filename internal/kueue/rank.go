@@ -106,3 +106,21 @@ func (w *Workloads) wakeQueue(ctx context.Context, lowered []types.UID) error {
 	}
 	return err
 }
+
+// notOutranked leaves out the pods whose burst is below one that Kueue has yet to look at. Bursts are created in parallel, so a
+// lower one can take the last of the quota, and the higher one then preempts it. That costs nothing while its pod is gated.
+func (w *Workloads) notOutranked(granted []*corev1.Pod) []*corev1.Pod {
+	var highest *kueueapi.Workload
+	for _, burst := range w.bursts {
+		if w.awaitsAnswer(burst) && (highest == nil || priorityOf(burst) > priorityOf(highest)) {
+			highest = burst
+		}
+	}
+	safe := slices.DeleteFunc(slices.Clone(granted), func(pod *corev1.Pod) bool {
+		return highest != nil && priorityOf(w.bursts[pod.UID]) < priorityOf(highest)
+	})
+	if len(safe) < len(granted) {
+		w.Report.RequeueAt(w.Report.Now.Add(AnswerTime))
+	}
+	return safe
+}
