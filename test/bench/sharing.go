@@ -54,12 +54,17 @@ func sharing(ctx context.Context, t *target) error {
 		fmt.Sprintf("%.0f s; for each executor that changed hands %.1f writes, %.1f ms of CPU",
 			took.Seconds(), used.writes/moved, 1000*used.cpuSeconds/moved))
 
-	idle, err := t.cost(ctx, func() error {
+	playFor := func(duration time.Duration) error {
 		began := time.Now()
-		return until(ctx, func() (bool, error) { return time.Since(began) > idleTime, t.topUp(ctx, jobs) })
-	})
+		return until(ctx, func() (bool, error) { return time.Since(began) > duration, t.topUp(ctx, jobs) })
+	}
+	// The last executors have yet to change hands, and their drivers to replace them.
+	if err := playFor(idleTime / 3); err != nil {
+		return err
+	}
+	idle, err := t.cost(ctx, func() error { return playFor(idleTime) })
 	shares := t.burstsOf(jobs)
-	result(fmt.Sprintf("  in the next %s", idleTime),
+	result(fmt.Sprintf("  in %s at rest", idleTime),
 		fmt.Sprintf("%.0f writes; the jobs have from %d to %d bursts", idle.writes, slices.Min(shares), slices.Max(shares)))
 	return err
 }
