@@ -77,6 +77,12 @@ func (r resource) held() bool {
 // queued reports whether the resource asks for quota, or has done so.
 func (r resource) queued() bool { return kueue.QueueName(r) != "" || r.Kueue != nil }
 
+// dispatched reports whether MultiKueue runs the job on a worker cluster, to which it sends no edit.
+func (r resource) dispatched() bool {
+	app, isApp := r.Object.(*v1beta2.SparkApplication)
+	return isApp && app.Spec.Dispatched()
+}
+
 func (r resource) succeeded() bool { return r.Phase == string(v1beta2.StateCompleted) }
 func (r resource) finished() bool  { return r.succeeded() || r.Phase == stoker.PhaseFailed }
 

@@ -44,11 +44,15 @@ This sets spec.executor.maxRunning. A job cannot grow beyond the instances or ma
 
 func (s *scale) plan(r resource) (patch, outcome string, err error) {
 	allocation, scalable := allocationOf(r)
+	when := ""
+	if r.dispatched() {
+		when = " once it is next sent to a worker cluster"
+	}
 	switch {
 	case !scalable:
 		return "", "", fmt.Errorf("%s cannot be scaled; only a SparkApplication or a SparkConnect can", r.target)
 	case s.noLimit:
-		return `{"spec":{"executor":{"maxRunning":null}}}`, "has no limit on running executors", nil
+		return `{"spec":{"executor":{"maxRunning":null}}}`, "has no limit on running executors" + when, nil
 	case r.kind.isApplication() && r.finished() && r.current():
 		return "", "has finished, so there is nothing to scale", nil
 	case !r.queued():
@@ -58,6 +62,7 @@ func (s *scale) plan(r resource) (patch, outcome string, err error) {
 	if s.executors == 1 {
 		outcome = "is limited to 1 running executor"
 	}
+	outcome += when
 	switch {
 	case allocation == nil:
 	case s.executors > allocation.MaxExecutors:
@@ -85,7 +90,10 @@ func allocationOf(r resource) (allocation *spark.Allocation, scalable bool) {
 	return allocation, true
 }
 
-// done does not wait for growth, which depends on Spark's demand and on quota.
+// done does not wait for growth, which depends on Spark's demand and on quota, nor for a job's next attempt.
 func (s *scale) done(r resource) bool {
-	return s.noLimit || r.finished() || r.Kueue == nil || r.Kueue.Grants == nil || r.Kueue.Grants.Floor+r.Kueue.Grants.Burst <= s.executors
+	if s.noLimit || r.finished() || r.dispatched() || r.Kueue == nil || r.Kueue.Grants == nil {
+		return true
+	}
+	return r.Kueue.Grants.Floor+r.Kueue.Grants.Burst <= s.executors
 }

@@ -77,6 +77,8 @@ func whyNotPausable(r resource) string {
 		return "only a SparkApplication or a SparkConnect can"
 	case allocation != nil && allocation.Floor == 0:
 		return "it has no executors"
+	case r.dispatched():
+		return "Kueue sends no edit to a worker cluster"
 	case !r.queued(), r.driverRuns() && (r.Kueue == nil || r.Kueue.State != stoker.WorkloadAdmitted):
 		return "it does not run under a queue"
 	default:

@@ -26,6 +26,11 @@ func TestWhatSuspendDoes(t *testing.T) {
 		}
 		return resourceOf(applicationKind(), app)
 	}
+	onWorker := func(policy stoker.SuspendPolicy) resource {
+		r := job(stoker.PhaseRunning, stoker.WorkloadAdmitted, policy)
+		r.Object.(*v1beta2.SparkApplication).Spec.ManagedBy = new(v1beta2.ManagedByMultiKueue)
+		return r
+	}
 	for name, c := range map[string]struct {
 		given       resource
 		asked       stoker.SuspendPolicy
@@ -40,6 +45,8 @@ func TestWhatSuspendDoes(t *testing.T) {
 		"nothing more to stop":  {job(stoker.PhaseSuspended, stoker.WorkloadReleased, ""), stop, "", "is already suspended"},
 		"without a queue":       {job(stoker.PhaseRunning, "", ""), keep, "", "does not run under a queue"},
 		"queued only next time": {job(stoker.PhaseRunning, stoker.WorkloadFinished, ""), keep, "", "does not run under a queue"},
+		"on a worker cluster":   {onWorker(""), keep, "", "sends no edit to a worker cluster"},
+		"a worker's policy":     {onWorker(keep), "", plain, "suspended"},
 		"a standalone cluster":  {resourceOf(kind{}, &apachev1.SparkCluster{}), keep, "", "only a SparkApplication or a SparkConnect"},
 	} {
 		patch, says, err := (&suspension{c.asked}).plan(c.given)
