@@ -40,6 +40,8 @@ data:
       InvalidKueueLabel = true, KueueIntegrationEnabled = true, KueueNotInstalled = true,
       LocalQueueNotFound = true, PodsGatedTwice = true, PriorityClassNotFound = true,
       QueueRequired = true, RequestNeverFits = true, WorkloadRefused = true,
+      -- A SparkPolicy, or the operator's right to read it, needs fixing.
+      PoliciesUnreadable = true, PolicyInvalid = true,
       -- The kubelet cannot start a container.
       CrashLoopBackOff = true, CreateContainerConfigError = true, CreateContainerError = true,
       ErrImageNeverPull = true, ErrImagePull = true, ImagePullBackOff = true, InvalidImageName = true,

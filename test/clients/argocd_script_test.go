@@ -89,7 +89,7 @@ func TestHealthFromSharedStatus(t *testing.T) {
 		Degraded: {
 			stoker.ReasonQueueRequired, stoker.ReasonKueueNotInstalled, stoker.ReasonLocalQueueNotFound, stoker.ReasonPriorityClassNotFound,
 			stoker.ReasonRequestNeverFits, stoker.ReasonKueueIntegrationEnabled, stoker.ReasonPodsGatedTwice,
-			stoker.ReasonInvalidKueueLabel,
+			stoker.ReasonInvalidKueueLabel, stoker.ReasonPolicyInvalid, stoker.ReasonPoliciesUnreadable,
 			stoker.ReasonExecutorsWaitingForQuota, stoker.ReasonNoExecutors, stoker.ReasonPodDeletionRefused,
 			stoker.ReasonWorkloadRefused, stoker.ReasonRetryBackoff, "ImagePullBackOff", "CreateContainerConfigError", "FailedMount",
 		},
