@@ -36,7 +36,7 @@ const (
 	instancesKey    = "spark.executor.instances"
 	dynamicPrefix   = "spark.dynamicAllocation."
 	streamingPrefix = "spark.streaming.dynamicAllocation."
-	// pendingBeyondFloor limits how many gated executors a job creates beyond its floor.
+	// pendingBeyondFloor, plus the floor, is how many executors of a job may be pending at once. A gated pod is pending.
 	pendingBeyondFloor = 32
 )
 

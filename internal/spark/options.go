@@ -58,7 +58,8 @@ func (o *Options) BindFlags(fs *flag.FlagSet) {
 	fs.BoolVar(&o.EnableBatchScheduler, "enable-batch-scheduler", false, "Integrate with Volcano, YuniKorn and scheduler-plugins.")
 	fs.Func("kube-scheduler-names", "Comma-separated `names` of the schedulers that run scheduler-plugins.",
 		flags.List(&o.KubeSchedulerNames))
-	fs.StringVar(&o.DefaultBatchScheduler, "default-batch-scheduler", "", "Batch scheduler of applications that name none.")
+	fs.StringVar(&o.DefaultBatchScheduler, "default-batch-scheduler", "",
+		"Batch scheduler of applications that name none. Needs --enable-batch-scheduler.")
 }
 
 func (o *Options) setGateway(value string) error {

@@ -35,7 +35,7 @@ func (a *adapter) exceededLimit() (outcome v1beta2.Outcome, message string) {
 		return v1beta2.OutcomeDeadlineExceeded, fmt.Sprintf("the attempt ran longer than %s (%d)", longest.From, longest.Value)
 	case limit > 0 && status.ExecutorFailures > limit:
 		return v1beta2.OutcomeExecutorFailures, fmt.Sprintf(
-			"%d executors failed, more than the limit of %d in spark.executor.maxNumFailures",
+			"%d executors failed, more than Spark's default limit of %d; set spark.executor.maxNumFailures for another",
 			status.ExecutorFailures, limit)
 	}
 	return "", ""
