@@ -69,7 +69,7 @@ func (w *Workloads) Admit(ctx context.Context, request Request) (bool, error) {
 		return false, w.update(ctx, wanted)
 	case runnable(w.base):
 		// An earlier reconcile may have deleted it and lost its status write. If so, the watch is about to tell.
-		live, err := w.liveBase(ctx)
+		live, err := w.reread(ctx, w.base)
 		if live == nil || !runnable(live) {
 			return false, err
 		}

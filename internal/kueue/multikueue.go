@@ -76,7 +76,7 @@ func (w *Workloads) admitPrebuilt(ctx context.Context, sets []PodSet) (bool, err
 		}
 		return false, w.explainWait(ctx)
 	}
-	if live, err := w.liveBase(ctx); live == nil || !runnable(live) {
+	if live, err := w.reread(ctx, w.base); live == nil || !runnable(live) {
 		return false, err
 	}
 	samples, _, err := w.samples(sets)
@@ -136,6 +136,6 @@ func (w *Workloads) MayBeOnWorker(ctx context.Context) (bool, error) {
 	if w.base == nil {
 		return false, nil
 	}
-	live, err := w.liveBase(ctx)
+	live, err := w.reread(ctx, w.base)
 	return live != nil && reserved(live), err
 }

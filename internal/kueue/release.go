@@ -71,7 +71,7 @@ func (w *Workloads) finish(ctx context.Context, reason, message string) (bool, e
 			if err != nil {
 				return false, err
 			}
-			if !w.uncached { // See cachedAdmissions.
+			if !w.uncached { // See countBeforeRelease.
 				w.countFinished(written)
 			}
 			events.Log(ctx, "Finished a Workload", workload)
@@ -93,7 +93,7 @@ func (w *Workloads) finish(ctx context.Context, reason, message string) (bool, e
 func (w *Workloads) ForgetBaseIfGone(ctx context.Context) error {
 	if w.base != nil && !w.uncached {
 		// An earlier reconcile may have deleted or finished it, and lost its status write.
-		switch live, err := w.liveBase(ctx); {
+		switch live, err := w.reread(ctx, w.base); {
 		case err != nil:
 			return err
 		case live == nil:

@@ -11,20 +11,9 @@ import (
 
 	"github.com/stoker-operator/stoker/api/stoker"
 	"github.com/stoker-operator/stoker/internal/apierror"
+	"github.com/stoker-operator/stoker/internal/parallel"
 	"github.com/stoker-operator/stoker/internal/usage"
 )
-
-// cachedAdmissions returns those of the Workloads that match. Only what the cache shows is counted, since only
-// the cache can tell when an admission's ID may be forgotten.
-func (w *Workloads) cachedAdmissions(matches func(*kueueapi.Workload) bool) []usage.Admission {
-	var found []usage.Admission
-	for _, workload := range w.cached {
-		if matches(workload) {
-			found = append(found, usage.Admissions(workload)...)
-		}
-	}
-	return found
-}
 
 func (w *Workloads) endAdmissions(admissions []usage.Admission) (changed bool) {
 	if len(admissions) == 0 {
@@ -46,12 +35,19 @@ func (w *Workloads) countBeforeRelease(ctx context.Context, set string, workload
 	for _, workload := range workloads {
 		released.Insert(workload.UID)
 	}
+	// Only what the cache shows is counted, since only the cache can tell when an admission's ID may be forgotten.
 	// A finished base was counted while status named it.
-	admissions := w.cachedAdmissions(func(workload *kueueapi.Workload) bool {
-		return released.Has(workload.UID) && (!finished(workload) || isBurst(workload))
+	cached := slices.DeleteFunc(slices.Clone(w.cached), func(workload *kueueapi.Workload) bool {
+		return !released.Has(workload.UID) || finished(workload) && !isBurst(workload)
 	})
-	admissions = slices.DeleteFunc(admissions, func(admission usage.Admission) bool { return set != "" && admission.Set != set })
-	if w.usageUnsaved = w.endAdmissions(admissions) || w.usageUnsaved; !w.usageUnsaved {
+	admissions := make([][]usage.Admission, len(cached))
+	if err := parallel.Each(w.options.ParallelWrites, cached, func(i int, workload *kueueapi.Workload) (err error) {
+		admissions[i], err = w.admissionsToEnd(ctx, set, workload)
+		return err
+	}); err != nil {
+		return err
+	}
+	if w.usageUnsaved = w.endAdmissions(slices.Concat(admissions...)) || w.usageUnsaved; !w.usageUnsaved {
 		return nil
 	}
 	w.UpdateUsage()
@@ -63,6 +59,26 @@ func (w *Workloads) countBeforeRelease(ctx context.Context, set string, workload
 	return nil
 }
 
+// admissionsToEnd returns those of a cached Workload. If one was counted before, then either its release failed or the cache
+// is behind. Only the first adds time, and only a live read tells them apart.
+func (w *Workloads) admissionsToEnd(ctx context.Context, set string, cached *kueueapi.Workload) ([]usage.Admission, error) {
+	admissions := slices.DeleteFunc(usage.Admissions(cached), func(a usage.Admission) bool { return set != "" && a.Set != set })
+	ended := ptr.Deref(w.Report.Usage, stoker.Usage{}).Ended
+	if !slices.ContainsFunc(admissions, func(a usage.Admission) bool { return a.Outlasts(ended, w.Report.Now) }) {
+		return admissions, nil
+	}
+	live, err := w.reread(ctx, cached)
+	if apierror.Refused(err) {
+		return nil, nil
+	}
+	if live == nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(usage.Admissions(live), func(held usage.Admission) bool {
+		return !slices.ContainsFunc(admissions, func(a usage.Admission) bool { return a.ID == held.ID })
+	}), nil
+}
+
 // countFinished adds the usage of the Workload if it is finished. It then still shows what it held, so this needs no write of its own.
 func (w *Workloads) countFinished(workload *kueueapi.Workload) {
 	if workload != nil && finished(workload) {
@@ -72,7 +88,10 @@ func (w *Workloads) countFinished(workload *kueueapi.Workload) {
 
 // UpdateUsage brings status.usage up to now. Call it only if status is saved anyway.
 func (w *Workloads) UpdateUsage() {
-	shown := w.cachedAdmissions(func(*kueueapi.Workload) bool { return true })
+	var shown []usage.Admission
+	for _, workload := range w.cached {
+		shown = append(shown, usage.Admissions(workload)...)
+	}
 	if !w.Unreadable() && (w.Report.Usage != nil || slices.ContainsFunc(shown, func(a usage.Admission) bool { return a.Until.IsZero() })) {
 		w.Report.Usage = usage.Total(ptr.Deref(w.Report.Usage, stoker.Usage{}).Ended, shown, w.Report.Now)
 	}

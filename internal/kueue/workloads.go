@@ -114,7 +114,7 @@ func (k *Client) Open(ctx context.Context, resource Resource, candidates []kueue
 	}
 	if w.base != nil && !w.baseInStatus() {
 		// Status does not record this Workload, and the cache may still hold a deleted one. Check before adopting it.
-		if live, err := w.liveBase(ctx); err != nil {
+		if live, err := w.reread(ctx, w.base); err != nil {
 			return nil, err
 		} else if live == nil {
 			w.base = nil
@@ -198,10 +198,10 @@ func (w *Workloads) get(ctx context.Context, name string) (*kueueapi.Workload, e
 	return workload, nil
 }
 
-// liveBase reads the cached base Workload afresh. It returns nil if that is gone.
-func (w *Workloads) liveBase(ctx context.Context) (*kueueapi.Workload, error) {
-	live, err := w.get(ctx, w.base.Name)
-	if live == nil || live.UID != w.base.UID {
+// reread reads a cached Workload afresh. It returns nil if that is gone.
+func (w *Workloads) reread(ctx context.Context, cached *kueueapi.Workload) (*kueueapi.Workload, error) {
+	live, err := w.get(ctx, cached.Name)
+	if live == nil || live.UID != cached.UID {
 		return nil, err
 	}
 	return live, nil

@@ -76,6 +76,12 @@ func (a Admission) Seconds(now time.Time) int64 {
 	return max(0, now.Unix()-a.Since.Unix())
 }
 
+// Outlasts reports whether the admission was counted as ended, and has lasted longer by now than was counted.
+func (a Admission) Outlasts(ended stoker.EndedUsage, now time.Time) bool {
+	counted, hasEnded := ended.Counted[a.ID]
+	return hasEnded && a.Seconds(now) > counted
+}
+
 func addResources(sum *corev1.ResourceList, more corev1.ResourceList) {
 	for name, amount := range more {
 		if *sum == nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +20,8 @@ type admission struct {
 	burst              bool
 	milliCPU           int64
 	since, least, most time.Time
+	// saved says that the operator had to save its usage before it gave the quota back. No stale cache may add to it then.
+	saved bool
 }
 
 // admissionsOf returns the ledger's entries for what a version of a Workload holds.
@@ -34,7 +37,8 @@ func (w *world) admissionsOf(workload *kueueapi.Workload) map[string]*admission 
 		key := fmt.Sprint(workload.UID, assigned.Name, since.Unix())
 		if w.admissions[key] == nil {
 			w.admissions[key] = &admission{
-				model.OwnerUID(workload), isBurst(workload), assigned.ResourceUsage.Cpu().MilliValue(), since, since, since,
+				owner: model.OwnerUID(workload), burst: isBurst(workload), milliCPU: assigned.ResourceUsage.Cpu().MilliValue(),
+				since: since, least: since, most: since,
 			}
 		}
 		found[key] = w.admissions[key]
@@ -59,10 +63,12 @@ func (w *world) beginView() {
 	}
 }
 
-// endView allows for a cache that still showed admissions which had ended.
+// endView allows for a cache that still showed admissions which had ended unsaved.
 func (w *world) endView() {
 	for _, seen := range w.view.admissions {
-		seen.most = w.now
+		if !seen.saved {
+			seen.most = w.now
+		}
 	}
 }
 
@@ -75,6 +81,7 @@ func (w *world) noteUsage(before, after *kueueapi.Workload) {
 		}
 		if ended.most = w.now; w.byOperator && w.view.admissions[key] != nil && !w.view.refused && !w.view.began.Before(ended.since) {
 			ended.least = w.view.began
+			ended.saved = ended.least.Unix() > ended.since.Unix() && (after == nil || conditionOf(after, kueueapi.WorkloadFinished).Status != metav1.ConditionTrue)
 		}
 	}
 }
