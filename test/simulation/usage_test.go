@@ -81,7 +81,8 @@ func (w *world) noteUsage(before, after *kueueapi.Workload) {
 		}
 		if ended.most = w.now; w.byOperator && w.view.admissions[key] != nil && !w.view.refused && !w.view.began.Before(ended.since) {
 			ended.least = w.view.began
-			ended.saved = ended.least.Unix() > ended.since.Unix() && (after == nil || conditionOf(after, kueueapi.WorkloadFinished).Status != metav1.ConditionTrue)
+			finished := after != nil && conditionOf(after, kueueapi.WorkloadFinished).Status == metav1.ConditionTrue
+			ended.saved = !finished && ended.least.Unix() > ended.since.Unix()
 		}
 	}
 }
