@@ -14,7 +14,6 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -86,25 +85,6 @@ type Journal struct {
 	changes []Change
 }
 
-type source struct {
-	kind      schema.GroupVersionKind
-	namespace string
-}
-
-func (s source) newList() client.ObjectList {
-	switch s.kind {
-	case podKind:
-		return &corev1.PodList{}
-	case eventKind:
-		return &corev1.EventList{}
-	case workloadKind:
-		return &kueue.WorkloadList{}
-	}
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(s.kind.GroupVersion().WithKind(s.kind.Kind + "List"))
-	return list
-}
-
 func newJournal(ctx context.Context, cluster *Cluster) *Journal {
 	j := &Journal{cluster: cluster}
 	j.ctx, j.stop = context.WithCancel(ctx)
@@ -116,53 +96,9 @@ func (j *Journal) follow(namespace string) {
 	for _, kind := range append([]schema.GroupVersionKind{podKind, eventKind, workloadKind}, j.cluster.ownerKinds...) {
 		s := source{kind, namespace}
 		j.sources = append(j.sources, s)
+		r := &recorder{journal: j, source: s, version: "0", latest: map[types.UID]Change{}}
 		// The first watch opens here, so that no change comes before it.
-		go j.record(s, j.open(s, "0"))
-	}
-}
-
-// open returns nil while the kind is not served, as before Kueue is installed.
-func (j *Journal) open(s source, version string) watch.Interface {
-	w, err := j.cluster.Client.Watch(j.ctx, s.newList(),
-		&client.ListOptions{Namespace: s.namespace, Raw: &metav1.ListOptions{ResourceVersion: version}})
-	if err != nil {
-		return nil
-	}
-	return w
-}
-
-func (j *Journal) record(s source, w watch.Interface) {
-	version := "0"
-	seen := map[types.UID]int64{}
-	for {
-		if w != nil {
-			for event := range w.ResultChan() {
-				object, ok := event.Object.(client.Object)
-				if !ok {
-					// A change to a CRD empties the server's history. Only what exists now can be had.
-					version = "0"
-					continue
-				}
-				version = object.GetResourceVersion()
-				change := Change{Type: event.Type, Object: object, Revision: revision(version), Seen: time.Now()}
-				last, known := seen[object.GetUID()]
-				if known && change.Type == watch.Added {
-					change.Type = watch.Modified
-				}
-				if change.Revision > last {
-					seen[object.GetUID()] = change.Revision
-					j.mu.Lock()
-					j.changes = append(j.changes, change)
-					j.mu.Unlock()
-				}
-			}
-		}
-		select {
-		case <-j.ctx.Done():
-			return
-		case <-time.After(2 * pollInterval):
-			w = j.open(s, version)
-		}
+		go r.run(r.open())
 	}
 }
 
