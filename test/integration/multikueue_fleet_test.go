@@ -138,3 +138,11 @@ func (s site) await(name string) *harness.Application {
 	Eventually(func() bool { return s.Get(name, &v1beta2.SparkApplication{}) }).Should(BeTrue())
 	return s.Application(name)
 }
+
+// waitOffered waits until Kueue offers an evicted job to the worker again. Before that, Kueue may be deleting the old copy of the
+// Workload. If quota came free then, it would admit that copy, and the job would be dispatched and evicted once more.
+func (s site) waitOffered(app *harness.Application) {
+	GinkgoHelper()
+	Eventually(app.Workload).Should(HaveField("Status.NominatedClusterNames", ContainElement(s.name)))
+	Eventually(s.Workloads).Should(ContainElement(And(HaveField("Name", app.Workload().Name), HaveField("DeletionTimestamp", BeNil()))))
+}

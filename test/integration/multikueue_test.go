@@ -109,6 +109,7 @@ var _ = Describe("With MultiKueue", Label("multikueue"), Ordered, ContinueOnFail
 		urgent = worker.queue.Submit("3", 1000)
 		Expect(app.WaitEvent(v1beta2.EventEvictedOnWorker).Message).To(ContainSubstring("Preempted"))
 		Eventually(app.Status).Should(HaveField("Run", int32(2)))
+		worker.waitOffered(app)
 		worker.Delete(urgent)
 		_, remote = f.run(app, 2)
 		remote.Exit(0)
