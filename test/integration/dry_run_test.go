@@ -226,10 +226,11 @@ var _ = Describe("A driver without an executor to work with", Label("quota"), fu
 		app.Run(0)
 		env.Kubelet.Run("sql-server")
 		connect.awaitRunning()
+		// The sizes differ, since Kueue gives no answer to a Workload that is like one which it has turned down.
 		executors := append(app.Spark().AddExecutors(1, requestingCPU("1100m")),
-			env.Driver("sql-server").AddExecutors(1, requestingCPU("1100m"))...)
+			env.Driver("sql-server").AddExecutors(1, requestingCPU("1200m"))...)
 
-		explains := HaveField("Message", And(ContainSubstring("cpu=1100m"), ContainSubstring("reserves only cpu=1,")))
+		explains := HaveField("Message", And(MatchRegexp("requests cpu=1[12]00m"), ContainSubstring("reserves only cpu=1,")))
 		Expect(app.WaitReason(stoker.ConditionReady, stoker.ReasonExecutorsWaitingForQuota)).
 			To(And(explains, HaveField("Status", metav1.ConditionFalse)))
 		Expect(app.WaitEvent(stoker.ReasonExecutorsWaitingForQuota)).To(And(explains, HaveField("Type", corev1.EventTypeWarning)))
@@ -241,6 +242,24 @@ var _ = Describe("A driver without an executor to work with", Label("quota"), fu
 		env.Kubelet.Run(executors...)
 		app.WaitReason(stoker.ConditionReady, stoker.ReasonRunning)
 		connect.awaitRunning()
+	})
+
+	It("gives the same reason, and no other first, if Kueue never looks at their burst", func() {
+		env := harness.Start()
+		queue := env.CreateQueue(harness.NewQueue("strict").Quota("2", "1Ti").
+			With(func(spec *kueue.ClusterQueueSpec) { spec.QueueingStrategy = kueue.StrictFIFO }))
+		app := env.Create(harness.App("pi").Queue("strict"))
+		app.Run(0)
+		queue.Submit("1", 0)
+
+		By("making the burst younger than its pod")
+		env.Operator.Stop()
+		app.Spark().AddExecutors(1, requestingCPU("1100m"))
+		Consistently(app.Bursts, 3*time.Second).Should(BeEmpty())
+		env.Operator.Restart()
+
+		Eventually(app.EventCounts, 2*harness.Timeout).Should(HaveKey(stoker.ReasonExecutorsWaitingForQuota))
+		Expect(app.EventCounts()).NotTo(HaveKey(v1beta2.EventExecutorCannotStart))
 	})
 
 	It("says that a policy refuses them, until it has one", func() {

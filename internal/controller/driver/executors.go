@@ -81,11 +81,12 @@ func (e Executors) AnyRuns() bool {
 
 func (e Executors) allGated(oldest *corev1.Pod) *pods.Trouble {
 	why := e.Workloads.WhyGated(stoker.RoleExecutor, oldest)
+	starved := why != "" && e.Workloads.BurstsStarved()
 	switch {
-	case why != "" && e.Workloads.BurstsStarved():
-		return &pods.Trouble{Reason: stoker.ReasonExecutorsWaitingForQuota, Message: "No executor runs: " + why}
-	case !e.Report.DueOrRequeue(e.Workloads.CouldStartSince(oldest).Add(gatePatience)):
+	case !starved && !e.Report.DueOrRequeue(e.Workloads.CouldStartSince(oldest).Add(gatePatience)):
 		return nil
+	case why != "":
+		return &pods.Trouble{Reason: stoker.ReasonExecutorsWaitingForQuota, Message: "No executor runs: " + why}
 	default:
 		return &pods.Trouble{Reason: corev1.PodReasonSchedulingGated, Message: fmt.Sprintf(
 			"No executor runs: pod %s still has the scheduling gate %s.", oldest.Name, oldest.Spec.SchedulingGates[0].Name)}
