@@ -56,6 +56,13 @@ func (s Scope) Watched() map[string]cache.Config {
 	return watched
 }
 
+// Watches reports whether the caches hold a namespace.
+func (s Scope) Watches(name string) bool {
+	watched := s.Watched()
+	_, listed := watched[name]
+	return listed || watched == nil
+}
+
 // Includes reports whether a watched namespace is served.
 func (s Scope) Includes(ctx context.Context, cached client.Reader, name string) (bool, error) {
 	if !s.SelectsByLabel() || slices.Contains(s.names, name) {

@@ -212,6 +212,14 @@ var _ = Describe("A SparkPolicy", Ordered, ContinueOnFailure, func() {
 		Eventually(app.Workloads).WithTimeout(time.Minute).Should(HaveLen(1), "the informer's backoff can be this long")
 	})
 
+	It("makes the operator log no error for a namespace that it does not serve", func() {
+		env := cluster.Start()
+		addPolicy(env, teamDefaults)
+		env.Create(bare("pi")).WaitDriver()
+		env.Add(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: env.Unique("unserved")}})
+		Consistently(env.Operator.Log).ShouldNot(ContainSubstring("unserved"))
+	})
+
 	It("never has a job charged twice beside a LocalQueue named default", func() {
 		env := cluster.Start()
 		addPolicy(env, teamDefaults)

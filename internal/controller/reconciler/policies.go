@@ -37,6 +37,9 @@ func (e Env) PoliciesFor(ctx context.Context, namespace string) (policy.Set, *po
 func (e Env) WatchPolicies(b *builder.Builder, newList func() client.ObjectList) *builder.Builder {
 	return b.WatchesRawSource(source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		e.Policies.Subscribe(func(namespace string) {
+			if namespace != corev1.NamespaceAll && !e.Scope.Watches(namespace) {
+				return
+			}
 			for _, request := range e.find(ctx, newList(), client.InNamespace(namespace)) {
 				queue.Add(request)
 			}
