@@ -89,8 +89,9 @@ var _ = Describe("Fair shares", Label("quota"), func() {
 			highest := slices.MaxFunc(app.Bursts(), func(a, b kueue.Workload) int { return int(*a.Spec.Priority - *b.Spec.Priority) })
 			env.Kubelet.Exit(highest.Annotations[stoker.Prefix+"pod"], 0)
 			Eventually(app.Bursts).ShouldNot(ContainElement(HaveField("UID", highest.UID)))
-			Eventually(withQuota(apps...)).Should(HaveExactElements(int32(3), int32(3), int32(3)))
 			first.Spark().AddExecutors(1)
+			// This also lets Kueue's retry pass. If that came before the next job's bursts had moved up, another job could get the quota.
+			expectEven(env, apps, 3, 3, 3)
 		}
 		queue.SetCPU("15")
 		expectEven(env, apps, 4, 4, 4)
