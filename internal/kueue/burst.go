@@ -218,7 +218,7 @@ func (w *Workloads) withdrawBursts(ctx context.Context, bursts ...*kueueapi.Work
 		return err
 	})
 	stillGated = slices.DeleteFunc(stillGated, func(burst *kueueapi.Workload) bool { return burst == nil })
-	if err := w.remove(ctx, stillGated...); err != nil {
+	if err := w.removeUnchanged(ctx, stillGated); err != nil {
 		return 0, err
 	}
 	return len(stillGated), readErr

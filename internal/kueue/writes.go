@@ -69,13 +69,27 @@ func (w *Workloads) remove(ctx context.Context, workloads ...*kueueapi.Workload)
 	return removeAll(ctx, w, workloads)
 }
 
-// removeOne deletes a Workload. The finalizer goes second, so that a crash in between cannot leave a live
-// Workload unprotected.
+// removeUnchanged is remove, but gives a conflict for a Workload that has changed since it was read. Otherwise the cache could
+// deliver that change after the deletion, and show an admission on which a pod is then released.
+func (w *Workloads) removeUnchanged(ctx context.Context, workloads []*kueueapi.Workload) error {
+	if err := w.countBeforeRelease(ctx, "", workloads...); err != nil {
+		return err
+	}
+	return parallel.Each(w.options.ParallelWrites, workloads, func(_ int, workload *kueueapi.Workload) error {
+		return w.removeVersion(ctx, workload, new(workload.ResourceVersion))
+	})
+}
+
 func (w *Workloads) removeOne(ctx context.Context, workload client.Object) error {
+	return w.removeVersion(ctx, workload, nil)
+}
+
+// removeVersion deletes a Workload at this resource version, or at any if that is nil. The finalizer goes second, so that a crash
+// in between cannot leave a live Workload unprotected.
+func (w *Workloads) removeVersion(ctx context.Context, workload client.Object, version *string) error {
 	if workload.GetDeletionTimestamp() == nil {
-		uid := workload.GetUID()
-		err := w.Client.Delete(ctx, workload, client.Preconditions{UID: &uid})
-		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		err := w.Client.Delete(ctx, workload, client.Preconditions{UID: new(workload.GetUID()), ResourceVersion: version})
+		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) && version == nil {
 			return nil // It is gone, and another may have its name.
 		}
 		if err != nil {
